@@ -1,0 +1,150 @@
+"""What algorithms may ask of a back end, with a plain version of each primitive."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+
+from gbssl._support.progress import Progress
+from gbssl.backends import keys
+
+Array: TypeAlias = Any  # a NumPy or CuPy array
+Sparse: TypeAlias = Any  # a SciPy or CuPy CSR array
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+class Product(Protocol):
+    """`add + scale * (matrix @ block)` for one prepared matrix, as a new row-major array."""
+
+    def __call__(self, block: Array, scale: float = 1.0, add: Array | None = None) -> Array: ...
+
+
+def spans(count: int, size: int) -> list[slice]:
+    """Cut `range(count)` into the fewest near-equal slices of at most `size`."""
+    parts = -(-count // max(size, 1))
+    return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+
+
+class Backend(ABC):
+    name: str
+    xp: Any
+    """The array namespace."""
+    sparse: Any
+    """The sparse module: SciPy's, or CuPy's copy of it."""
+    tile_rows: int
+    """The side of one tile of distances."""
+    chunk_elements: int
+    """How many elements one step of element-wise work should cover."""
+    cheap_flops: float
+    """The cost of an all-pairs product that is too small to be worth avoiding."""
+    check_every: int
+    """How many iterations a loop runs between reading scalars back."""
+    searches_trees: bool
+    """Whether a k-d tree can beat matrix products here."""
+
+    @abstractmethod
+    def adopt(self, data: Any) -> Array:
+        """Array-like `data` that lives on this back end as its own array, sharing memory."""
+
+    @abstractmethod
+    def upload(self, array: Array) -> Array:
+        """A dense or CSR host array on this back end."""
+
+    @abstractmethod
+    def download(self, array: Array) -> Array:
+        """A dense or CSR array of this back end on the host."""
+
+    @abstractmethod
+    def free_bytes(self) -> int:
+        """The memory that new arrays can take."""
+
+    @abstractmethod
+    def session(self) -> AbstractContextManager[Any]:
+        """The context in which a run of work on this back end belongs."""
+
+    def require_memory(self, needed: float, work: str, advice: str) -> None:
+        if needed > 2**26 and needed > (free := self.free_bytes()):
+            raise MemoryError(
+                f"{work} would need about {needed / 2**30:,.1f} GiB of memory, "
+                f"and {free / 2**30:,.1f} GiB is free. {advice}"
+            )
+
+    def map(
+        self, function: Callable[[Item], Outcome], items: Sequence[Item], label: str | None = None
+    ) -> list[Outcome]:
+        """`function` of each item, perhaps several at a time. `label` names the progress bar."""
+        outcomes = []
+        with Progress(label, len(items)) as progress:
+            for item in items:
+                outcomes.append(function(item))
+                progress.show(len(outcomes))
+        return outcomes
+
+    def chunks(self, rows: int, width: int) -> list[slice]:
+        """Row slices of a `rows` x `width` job, each the right size for one step."""
+        return spans(rows, self.chunk_elements // max(width, 1))
+
+    def csr(self, data: Array, indices: Array, indptr: Array, shape: tuple[int, int]) -> Sparse:
+        index = np.int32 if max(*shape, data.shape[0]) < 2**31 else np.int64
+        parts = data, indices.astype(index, copy=False), indptr.astype(index, copy=False)
+        return self.sparse.csr_array(parts, shape=shape)
+
+    def entry_rows(self, matrix: Sparse) -> Array:
+        """The row of each stored entry."""
+        positions = self.xp.arange(matrix.nnz, dtype=matrix.indptr.dtype)
+        return self.xp.searchsorted(matrix.indptr, positions, side="right") - 1
+
+    def with_data(self, matrix: Sparse, data: Array) -> Sparse:
+        """A matrix with the same pattern and other values."""
+        return self.csr(data, matrix.indices, matrix.indptr, matrix.shape)
+
+    def row_sums(self, matrix: Sparse) -> Array:
+        """In float64."""
+        wide = self.with_data(matrix, matrix.data.astype(np.float64, copy=False))
+        return wide @ self.xp.ones(matrix.shape[1], dtype=np.float64)
+
+    def product(self, matrix: Sparse) -> Product:
+        """Prepare a CSR matrix for many products with dense blocks of its own dtype."""
+
+        def multiply(block: Array, scale: float = 1.0, add: Array | None = None) -> Array:
+            result = self.xp.ascontiguousarray(matrix @ block)
+            if scale != 1:
+                result *= scale
+            if add is not None:
+                result += add
+            return result
+
+        return multiply
+
+    def row_dots(self, left: Array, right: Array) -> Array:
+        """Dot products along the last axis."""
+        return (left * right).sum(axis=-1)
+
+    def column_dots(self, left: Array, right: Array) -> Array:
+        """The dot product of each column of `left` with the same column of `right`."""
+        return (left * right).sum(axis=0)
+
+    def column_peaks(self, block: Array) -> Array:
+        """The largest magnitude in each column."""
+        return self.xp.abs(block).max(axis=0)
+
+    def add_scaled(self, base: Array, factors: Array, block: Array, out: Array) -> None:
+        """`out = base + factors * block`, with one factor a column. `out` may be an operand."""
+        self.xp.add(base, factors * block, out=out)
+
+    def smallest(self, tile: Array, limits: Array, ids: Array, k: int) -> Array:
+        """Keys of the `k` smallest entries in each row of a float32 tile, in any order.
+
+        `ids` ascend and name the columns. Entries above their row's limit are left out, and
+        `keys.EMPTY` fills the gaps. `tile` may be a transposed view.
+        """
+        xp = self.xp
+        tile = xp.ascontiguousarray(tile)
+        found = xp.where(tile <= limits[:, None], keys.pack(tile, ids), keys.EMPTY)
+        padding = xp.full((tile.shape[0], k), keys.EMPTY, dtype=np.uint64)
+        found = xp.concatenate([found, padding], axis=1)
+        found.sort(axis=1)
+        return found[:, :k]

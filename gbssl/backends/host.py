@@ -1,0 +1,140 @@
+"""The NumPy and SciPy back end, which is the reference."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from itertools import pairwise
+from typing import Any
+
+import array_api_compat.numpy
+import numpy as np
+import scipy.sparse
+
+from gbssl.backends import host_select, threads
+from gbssl.backends.base import Array, Backend, Item, Outcome, Product, Sparse
+from gbssl.backends.memory import free_host_bytes
+
+_THREADED_PRODUCT = 400_000  # multiplications below which waking a thread costs more than it saves
+_ENTRIES_A_STRIP = 1_000_000
+_FOLD = 64  # rows laid side by side: NumPy is slow on rows of a few elements
+
+
+class HostBackend(Backend):
+    name = "numpy"
+    xp = array_api_compat.numpy
+    sparse = scipy.sparse
+    tile_rows = 1024
+    chunk_elements = 2**18
+    cheap_flops = 1e11
+    check_every = 1
+    searches_trees = True
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _host, ()
+
+    def adopt(self, data: Any) -> Array:
+        return np.asarray(data)
+
+    def upload(self, array: Array) -> Array:
+        return array
+
+    def download(self, array: Array) -> Array:
+        return array
+
+    def free_bytes(self) -> int:
+        return free_host_bytes()
+
+    def session(self) -> AbstractContextManager[int]:
+        return threads.session()
+
+    def map(
+        self, function: Callable[[Item], Outcome], items: Sequence[Item], label: str | None = None
+    ) -> list[Outcome]:
+        return threads.parallel_map(function, items, label)
+
+    def entry_rows(self, matrix: Sparse) -> Array:
+        rows = np.arange(matrix.shape[0], dtype=matrix.indptr.dtype)
+        return np.repeat(rows, np.diff(matrix.indptr))
+
+    def product(self, matrix: Sparse) -> Product:
+        with self.session() as size:
+            strips = _strips(matrix, size * -(-matrix.nnz // (size * _ENTRIES_A_STRIP)))
+        whole = super().product(matrix)
+
+        def multiply(block: Array, scale: float = 1.0, add: Array | None = None) -> Array:
+            if matrix.nnz * block.shape[1] < _THREADED_PRODUCT:
+                return whole(block, scale, add)
+            block = np.ascontiguousarray(block)
+            result = np.empty((matrix.shape[0], block.shape[1]), block.dtype)
+
+            def fill(strip: tuple[slice, Sparse]) -> None:
+                rows, part = strip
+                np.multiply(part @ block, scale, out=result[rows])
+                if add is not None:
+                    result[rows] += add[rows]
+
+            self.map(fill, strips)
+            return result
+
+        return multiply
+
+    def row_dots(self, left: Array, right: Array) -> Array:
+        return np.vecdot(left, right)
+
+    def column_dots(self, left: Array, right: Array) -> Array:
+        def partial(parts: list[Array]) -> Array:
+            return np.einsum("ij,ij->j", *parts).reshape(-1, left.shape[1]).sum(axis=0)
+
+        return sum(self.map(partial, _folded(left, right)))
+
+    def column_peaks(self, block: Array) -> Array:
+        def partial(parts: list[Array]) -> Array:
+            return np.abs(parts[0]).max(axis=0).reshape(-1, block.shape[1]).max(axis=0)
+
+        return np.max(self.map(partial, _folded(block)), axis=0)
+
+    def add_scaled(self, base: Array, factors: Array, block: Array, out: Array) -> None:
+        tiled = np.tile(factors, _FOLD)
+
+        def update(parts: list[Array]) -> None:
+            np.add(parts[0], tiled[: parts[1].shape[1]] * parts[1], out=parts[2])
+
+        self.map(update, _folded(base, block, out))
+
+    def smallest(self, tile: Array, limits: Array, ids: Array, k: int) -> Array:
+        if max(tile.shape) > 2**16:
+            return super().smallest(tile, limits, ids, k)
+        return host_select.smallest(tile, limits, ids, k)
+
+
+def _host() -> Backend:
+    from gbssl.backends import HOST
+
+    return HOST
+
+
+def _folded(*blocks: Array) -> list[list[Array]]:
+    """Matching pieces of blocks of one shape, as views with long rows where that helps."""
+    rows, width = blocks[0].shape
+    if rows < 8 * _FOLD or not all(block.flags.c_contiguous for block in blocks):
+        return [list(blocks)]
+    whole = rows - rows % _FOLD
+    step = _FOLD * max(HostBackend.chunk_elements // (_FOLD * width), 1)
+    pieces = [
+        [block[start : min(start + step, whole)].reshape(-1, _FOLD * width) for block in blocks]
+        for start in range(0, whole, step)
+    ]
+    return pieces + [[block[whole:] for block in blocks]] * (whole < rows)
+
+
+def _strips(matrix: Sparse, count: int) -> list[tuple[slice, Sparse]]:
+    """Row strips with about equally many entries, which share the matrix's memory."""
+    cuts = np.searchsorted(matrix.indptr, np.linspace(0, matrix.nnz, count + 1)[1:-1])
+    strips = []
+    for start, stop in pairwise([0, *cuts.tolist(), matrix.shape[0]]):
+        entries = slice(matrix.indptr[start], matrix.indptr[stop])
+        strip = scipy.sparse.csr_array((stop - start, matrix.shape[1]), dtype=matrix.dtype)
+        # Set by hand, because the constructor copies views of a much larger array.
+        strip.data, strip.indices = matrix.data[entries], matrix.indices[entries]
+        strip.indptr = matrix.indptr[start : stop + 1] - matrix.indptr[start]
+        strips.append((slice(start, stop), strip))
+    return strips

@@ -1,0 +1,1 @@
+"""Truncated SVD, PCA and their relatives."""

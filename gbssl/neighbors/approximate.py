@@ -1,0 +1,94 @@
+"""Approximate search that measures its own recall."""
+
+import math
+
+import numpy as np
+
+from gbssl.backends import Array, to_host
+from gbssl.neighbors.cells import Cells, CellSearch
+from gbssl.neighbors.exact import Neighbors, exact_search, measure
+from gbssl.neighbors.points import Points
+from gbssl.neighbors.sketch import fit_subspace, sample_rows, sketch
+
+RECALL = 0.98
+_SAMPLE_ROWS = 384
+_ROUTING_WIDTHS = 32, 96
+_ROUTING_SHARE = 0.75  # of the variance, for a projection to be good enough to draw cells in
+_WORTHWHILE = 0.3  # the share of all pairs beyond which the exact search is as fast
+
+
+def approximate_search(points: Points, k: int, rng: np.random.Generator) -> Neighbors | None:
+    """Each point's `k` nearest, itself included; None where exact search would be as fast.
+
+    The true neighbours of a sample of rows show how far over the walls of their cells rows must
+    look, and then what share of the true neighbours was found.
+    """
+    xp, n = points.backend.xp, len(points)
+    sample = sample_rows(points, _SAMPLE_ROWS, rng)
+    truth = exact_search(points.subset(sample), points, k)
+    cells = Cells(_routing_coordinates(points, rng), rng)
+    search = CellSearch(points, cells, k)
+    needed = _needed_reach(search, sample, truth.indices[:, 1:])
+    fan = _needed_fan(cells, sample, truth.indices[:, 1:])
+    pairs = 0
+    for reach in _safe_reach(needed), 1.2 * float(needed.max()) + 0.05:
+        visitors = search.widen(reach, fan)
+        pairs += sum(len(a) * len(b) for a, b in zip(cells.members, visitors, strict=True))
+        if pairs > _WORTHWHILE * n * n:
+            break
+        search.visit(visitors)
+        candidates, _ = search.best()
+        checked = measure(points.subset(sample), points, candidates[sample], k)
+        # A row as near as the true k-th neighbour is as good as that one.
+        recall = float((checked.gaps[:, 1:] <= truth.gaps[:, -1:]).mean())
+        if recall >= RECALL:
+            order = xp.concatenate(cells.members)  # neighbouring rows share what they read
+            return _measured(points, order, candidates, k)._replace(recall=recall)
+    return None
+
+
+def _routing_coordinates(points: Points, rng: np.random.Generator) -> Array:
+    for width in _ROUTING_WIDTHS:
+        if 2 * width <= points.width:
+            subspace = fit_subspace(points, width, rng)
+            if subspace.shares[-1] >= _ROUTING_SHARE:
+                return sketch(points, subspace.origin, subspace.basis).coordinates
+    return sketch(points, points.frame(slice(None)), None).coordinates
+
+
+def _needed_reach(search: CellSearch, sample: Array, neighbors: Array) -> np.ndarray:
+    """The reach at which each true pair of the sample is compared."""
+    cells, rows = search.cells, sample[:, None]
+    outward = cells.wall_distances(rows, cells.homes[neighbors]) / search.radii[rows]
+    inward = cells.wall_distances(neighbors, cells.homes[rows]) / search.radii[neighbors]
+    return to_host(cells.backend.xp.minimum(outward, inward))
+
+
+def _needed_fan(cells: Cells, sample: Array, neighbors: Array) -> int:
+    """How many cells around a row's own hold all its neighbours, with room to spare."""
+    centres, xp = cells.centres, cells.backend.xp
+    offsets = cells.backend.row_dots(centres, centres) / 2
+    remoteness = offsets - centres[cells.homes[sample]] @ centres.T
+    farthest = xp.take_along_axis(remoteness, cells.homes[neighbors], axis=1).max(axis=1)
+    ranks = to_host((remoteness < farthest[:, None]).sum(axis=1))
+    return max(int(2 * np.quantile(ranks, 0.99)), 64)
+
+
+def _safe_reach(needed: np.ndarray) -> float:
+    """The least reach whose recall on the sample clears the goal by three standard errors."""
+    for reach in np.quantile(needed, np.linspace(RECALL + 0.005, 1, 31)):
+        recalls = (needed <= reach).mean(axis=1)
+        if recalls.mean() - 3 * recalls.std() / math.sqrt(len(recalls)) >= RECALL:
+            break
+    return float(reach) + 0.01
+
+
+def _measured(points: Points, order: Array, candidates: Array, k: int) -> Neighbors:
+    xp = points.backend.xp
+    found = measure(points.subset(order), points, candidates[order], k, np.float32)
+    indices, gaps = xp.empty_like(found.indices), xp.empty_like(found.gaps)
+    indices[order], gaps[order] = found.indices, found.gaps
+    short = xp.flatnonzero(indices[:, -1] < 0)  # from a tiny cell that had no visitors
+    if short.shape[0]:
+        indices[short], gaps[short], *_ = exact_search(points.subset(short), points, k)
+    return Neighbors(indices, gaps, "approximate")

@@ -1,0 +1,133 @@
+"""k-means cells, and the search that compares each cell with the rows near its walls."""
+
+import math
+
+import numpy as np
+
+from gbssl.backends import Array, backend_of, keys, spans, to_host
+from gbssl.decomposition.kmeans import kmeans, nearest_centres
+from gbssl.neighbors.points import Points
+from gbssl.neighbors.shortlist import Shortlist
+
+_TRAINING_ROWS = 24  # for each centre
+
+
+def group_rows(owners: Array, rows: Array, count: int) -> list[Array]:
+    """For each of `count` owners, its rows in ascending order."""
+    xp = backend_of(rows).xp
+    ordered = (owners.astype(np.int64) << 32) | rows
+    ordered.sort()
+    starts = to_host(xp.searchsorted(ordered, xp.arange(count + 1) << 32)).tolist()
+    ordered &= 2**32 - 1
+    return [ordered[starts[owner] : starts[owner + 1]] for owner in range(count)]
+
+
+class Cells:
+    """A partition of points by their nearest centre, in the space of `coordinates`."""
+
+    def __init__(self, coordinates: Array, rng: np.random.Generator) -> None:
+        backend = self.backend = backend_of(coordinates)
+        n = coordinates.shape[0]
+        count = max(min(4 * n // backend.tile_rows, int(4 * math.sqrt(n))), 2)
+        training = np.sort(rng.choice(n, min(n, _TRAINING_ROWS * count), replace=False))
+        self.coordinates = coordinates
+        self.centres = kmeans(coordinates[backend.upload(training)], count, rng, rounds=2)
+        self.homes = nearest_centres(coordinates, self.centres)
+        self.members = group_rows(self.homes, backend.xp.arange(n), self.centres.shape[0])
+        self.occupied = [cell for cell, rows in enumerate(self.members) if rows.shape[0]]
+
+    def wall_distances(self, rows: Array, cells: Array) -> Array:
+        """How far each row is from the wall between its own cell and the cell paired with it."""
+        dots, xp = self.backend.row_dots, self.backend.xp
+        home = self.centres[self.homes[rows]]
+        outward = self.centres[cells] - home
+        apart = xp.sqrt(dots(outward, outward))
+        return apart / 2 - dots(self.coordinates[rows] - home, outward) / xp.maximum(apart, 1e-30)
+
+    def visitors(self, near: Array, far: Array, fan: int) -> list[Array]:
+        """For each cell, the outside rows whose distance from its wall is from `near` to `far`.
+
+        A row looks only at the `fan` cells that lie closest to its own.
+        """
+        xp, dots = self.backend.xp, self.backend.row_dots
+        offsets = dots(self.centres, self.centres) / 2
+
+        def visits(cell: int) -> tuple[Array, Array]:
+            rows, home = self.members[cell], self.centres[cell]
+            remoteness = offsets - self.centres @ home
+            remoteness[cell] = np.inf
+            others = xp.argsort(remoteness, stable=False)[: min(fan, offsets.shape[0] - 1)]
+            outward = self.centres[others] - home
+            apart = xp.maximum(xp.sqrt(dots(outward, outward)), 1e-30)
+            walls = apart / 2 - (self.coordinates[rows] - home) @ (outward / apart[:, None]).T
+            hits = xp.flatnonzero((walls <= far[rows][:, None]) & (walls > near[rows][:, None]))
+            return others[hits % others.shape[0]], rows[hits // others.shape[0]]
+
+        cells, rows = zip(*self.backend.map(visits, self.occupied), strict=True)
+        return group_rows(xp.concatenate(cells), xp.concatenate(rows), len(self.members))
+
+
+class CellSearch:
+    """Shortlists from the pairs inside each cell, and between a cell and its visitors.
+
+    A tile serves both of its sides, so a pair is found if either row visits the other's cell.
+    That takes a third as many visits as asking each row to find its own neighbours.
+    """
+
+    def __init__(self, points: Points, cells: Cells, length: int) -> None:
+        backend, xp = points.backend, points.backend.xp
+        self.points, self.cells = points, cells
+        self._hosted = Shortlist(backend, len(points), length)
+        self._compare(cells.members, None)
+        # Two rows may visit each other's cells, so what a row finds abroad is kept apart.
+        self._abroad = Shortlist(backend, len(points), length)
+        self._abroad.limits = self._hosted.limits
+        limits = self._hosted.limits
+        known = xp.isfinite(limits)
+        typical = xp.where(known, limits, 0).sum() / xp.maximum(known.sum(), 1)
+        self.radii = xp.sqrt(2 * xp.where(known, limits, typical.astype(np.float32))) + 1e-30
+        """How far each row's neighbours are, judged from its own cell."""
+        self.reach = -math.inf
+
+    def widen(self, reach: float, fan: int) -> list[Array]:
+        """The further visitors when rows cross the walls within `reach` times their radius."""
+        visitors = self.cells.visitors(self.radii * self.reach, self.radii * reach, fan)
+        self.reach = reach
+        return visitors
+
+    def visit(self, visitors: list[Array]) -> None:
+        self._compare(visitors, self._abroad)
+
+    def _compare(self, visitors: list[Array], abroad: Shortlist | None) -> None:
+        points, size = self.points, self.points.backend.tile_rows
+
+        def host(cell: int) -> None:
+            members, guests = self.cells.members[cell], visitors[cell]
+            frame = points.frame(members)
+            for part in spans(members.shape[0], size):
+                rows = members[part]
+                left = points.panel(rows, frame, left=True)
+                for batch in spans(guests.shape[0], min(size**2 // rows.shape[0], 4 * size)):
+                    tile = points.bounds(left, points.panel(guests[batch], frame, left=False))
+                    self._hosted.offer(rows, guests[batch], tile)
+                    if abroad is not None:
+                        abroad.offer(guests[batch], rows, tile.T)
+
+        points.backend.map(host, self.cells.occupied, "Neighbours")
+
+    def best(self) -> tuple[Array, Array]:
+        """Each row's candidates, with -1 for none, and the largest bound among them."""
+        backend, xp, length = self.points.backend, self.points.backend.xp, self._hosted.length
+
+        def merge(rows: slice) -> Array:
+            found = xp.concatenate([self._hosted.keys[rows], self._abroad.keys[rows]], axis=1)
+            by_column = keys.swap(found)
+            by_column.sort(axis=1)
+            found = keys.swap(by_column)
+            columns = keys.rows_of(found)
+            found[:, 1:] = xp.where(columns[:, 1:] == columns[:, :-1], keys.EMPTY, found[:, 1:])
+            found.sort(axis=1)
+            return found[:, :length]
+
+        best = xp.concatenate(backend.map(merge, backend.chunks(len(self.points), 8 * length)))
+        return keys.rows_of(best), keys.values_of(best[:, -1])

@@ -1,0 +1,90 @@
+"""Dense rows as points."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from gbssl.backends import Array
+from gbssl.neighbors.points import Points, mix
+
+_FRAME_ROWS = 31
+_QUICK_COLUMNS = 12
+
+
+def rounding_share(terms: Any, dtype: Any) -> Any:
+    """The most that rounding adds to a gap from `terms` products, as a share of the half norms."""
+    return (terms + 8) * float(np.finfo(dtype).eps)
+
+
+class DensePoints(Points):
+    def _scaled(self, source: Array | slice, dtype: Any) -> Array:
+        block = self.values[source]
+        if self.scale != 1:
+            return block.astype(np.float64) * self.scale
+        return block.astype(np.promote_types(block.dtype, dtype), copy=False)
+
+    def _row_lengths(self) -> Array:
+        xp = self.backend.xp
+
+        def lengths(rows: slice) -> Array:
+            block = self._scaled(rows, np.float64)
+            return xp.sqrt(self.backend.row_dots(block, block))
+
+        return xp.concatenate(self.backend.map(lengths, self.backend.chunks(*self.values.shape)))
+
+    def dense(self, rows: Array | slice, dtype: Any = np.float32) -> Array:
+        source = self._source(rows)
+        block = self._scaled(source, dtype)
+        if self.lengths is None:
+            return block
+        lengths = self.lengths[source].astype(block.dtype)
+        return block / self.backend.xp.where(lengths > 0, lengths, 1)[..., None]
+
+    def frame(self, rows: Array | slice) -> Array:
+        """An origin among the rows: the nearer it is, the less a product cancels."""
+        rows = self.backend.xp.arange(len(self))[rows] if isinstance(rows, slice) else rows
+        sample = self.dense(rows[:: -(-rows.shape[0] // _FRAME_ROWS)])
+        sample = sample.T.copy()
+        sample.sort(axis=1)
+        return sample[:, sample.shape[1] // 2].copy()  # the median, which outliers leave alone
+
+    def panel(
+        self, rows: Array | slice, frame: Array, *, left: bool, dtype: Any = np.float32
+    ) -> Array:
+        """Rows [x, |x|²/2, 1] or [-y, 1, |y|²/2], whose product is the gap."""
+        xp, width = self.backend.xp, self.width
+        block = self.dense(rows, dtype)
+        panel = xp.empty((block.shape[0], width + 2), dtype=dtype)
+        centred = panel[:, :width]
+        xp.subtract(*((block, frame) if left else (frame, block)), out=centred)
+        squares = self.backend.row_dots(centred, centred)
+        slack = squares * (rounding_share(width, dtype) / 2) + width * float(np.finfo(dtype).tiny)
+        if self.lengths is not None:  # dividing by the length rounded too
+            slack += 4 * float(np.finfo(dtype).eps) * xp.sqrt(squares)
+        panel[:, width + left] = 1
+        panel[:, width + 1 - left] = squares / 2 - slack
+        return panel
+
+    def bounds(self, left: Array, right: Array) -> Array:
+        return left @ right.T
+
+    def gaps(self, rows: Array, base: Self, columns: Array, dtype: Any = np.float64) -> Array:
+        differences = base.dense(columns, dtype)  # a copy, because `columns` is an index array
+        differences -= self.dense(rows, dtype)[:, None, :]
+        return self.backend.row_dots(differences, differences).astype(np.float64) / 2
+
+    def fingerprints(self, rows: Array, thorough: bool) -> Array:
+        xp = self.backend.xp
+        step = 1 if thorough else max(self.width // _QUICK_COLUMNS, 1)
+        values = self.values[:, step // 2 :: step]
+        positions = xp.arange(values.shape[1])
+
+        def hashes(chunk: slice) -> Array:
+            source = self._source(rows[chunk])
+            block = values[source]
+            if self.lengths is not None:  # parallel rows are equal under the cosine metric
+                block = block.astype(np.float64) * self.scale / self.lengths[source][:, None]
+            return mix(block, positions).sum(axis=1)
+
+        chunks = self.backend.chunks(rows.shape[0], 4 * values.shape[1])
+        return xp.concatenate(self.backend.map(hashes, chunks))

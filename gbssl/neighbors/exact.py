@@ -1,0 +1,127 @@
+"""Exact search: a cheap shortlist, measured in float64 and proved complete."""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gbssl.backends import Array, spans
+from gbssl.neighbors.points import Points
+from gbssl.neighbors.shortlist import sweep
+
+SPARE = 3  # extra candidates, whose bounds prove that no other row is nearer
+_TIE = 2.0**-40  # gaps that differ by a smaller share are equal but for rounding
+
+
+class Neighbors(NamedTuple):
+    indices: Array
+    """(n, k), nearest first, ties to the lower index."""
+    gaps: Array
+    """(n, k) in float64; see `Points`."""
+    search: str = "exact"
+    recall: float = 1.0
+
+
+def exact_search(queries: Points, base: Points, k: int) -> Neighbors:
+    """The `k` rows of `base` nearest to each query. A row of `base` is its own nearest."""
+    shortlist = sweep(queries, base, min(k + SPARE, len(base)))
+    return certify(queries, base, shortlist.columns, shortlist.limits, k)
+
+
+def certify(queries: Points, base: Points, candidates: Array, floors: Array, k: int) -> Neighbors:
+    """The true neighbours, given candidates and a lower bound on the gap to any other row."""
+    found = measure(queries, base, candidates, k)
+    if candidates.shape[1] < len(base):
+        doubtful = base.backend.xp.flatnonzero(~is_proved(found, floors))
+        if doubtful.shape[0]:
+            ceilings = found.gaps[doubtful, -1]
+            found.indices[doubtful], found.gaps[doubtful] = _rescan(
+                queries.subset(doubtful), base, ceilings, k
+            )
+    return found
+
+
+def is_proved(found: Neighbors, floors: Array) -> Array:
+    return found.gaps[:, -1] * (1 + 4 * _TIE) < floors
+
+
+def measure(
+    queries: Points, base: Points, candidates: Array, k: int, dtype: Any = np.float64
+) -> Neighbors:
+    """The `k` nearest of each query's candidates, where -1 is no candidate."""
+    backend, xp = base.backend, base.backend.xp
+    rows = xp.arange(len(queries))
+    indices = xp.empty((len(queries), k), dtype=np.int32)
+    gaps = xp.empty((len(queries), k), dtype=np.float64)
+    width = candidates.shape[1]
+
+    def rank(span: slice) -> None:
+        columns, own = candidates[span].copy(), rows[span]
+        columns.sort(axis=1)
+        present = xp.maximum(columns, 0)
+        parts = backend.chunks(own.shape[0], width * base.row_cost)
+        measured = xp.concatenate([queries.gaps(own[p], base, present[p], dtype) for p in parts])
+        measured = xp.where(columns < 0, np.inf, _rounded(measured, base))
+        indices[span], gaps[span] = nearest_first(columns, measured, k, xp)
+
+    size = max(backend.chunk_elements * 8 // (width * max(base.row_cost, 64)), 1)
+    backend.map(rank, spans(len(queries), size), "Distances")
+    return Neighbors(indices, gaps)
+
+
+def nearest_first(columns: Array, gaps: Array, k: int, xp: Any) -> tuple[Array, Array]:
+    """The `k` best of each row; equal gaps keep their order."""
+    order = xp.argsort(gaps, axis=1, stable=True)[:, :k]
+    order += xp.arange(0, gaps.size, gaps.shape[1])[:, None]
+    return columns.reshape(-1)[order], gaps.reshape(-1)[order]
+
+
+def _rounded(gaps: Array, points: Points) -> Array:
+    """Gaps to 40 bits, so that the order of a sum does not break a tie."""
+    if points.metric == "cosine":
+        gaps = points.backend.xp.where(gaps < 1e-30, 0.0, gaps)
+    return ((gaps.view(np.int64) + 2**11) & -(2**12)).view(np.float64)
+
+
+def _rescan(queries: Points, base: Points, ceilings: Array, k: int) -> tuple[Array, Array]:
+    """Search again in float64, measuring each pair that could lie within its query's ceiling.
+
+    This serves the rows for which float32 was too coarse, and those with many ties. Columns come
+    in order, so once a query has k rows, one that merely ties with the last cannot enter.
+    """
+    backend, xp = base.backend, base.backend.xp
+    ids = xp.arange(len(base), dtype=np.int32)
+
+    def scan(span: slice) -> tuple[Array, Array]:
+        rows = xp.arange(span.start, span.stop)
+        frame = base.frame(slice(None)) if queries.is_sparse else queries.frame(rows)
+        left = queries.panel(rows, frame, left=True, dtype=np.float64)
+        indices = xp.full((rows.shape[0], k), -1, dtype=np.int32)
+        gaps = xp.full((rows.shape[0], k), np.inf, dtype=np.float64)
+        for columns in spans(len(base), backend.tile_rows):
+            tile = base.bounds(left, base.panel(columns, frame, left=False, dtype=np.float64))
+            limits = xp.minimum(ceilings[span] * (1 + 4 * _TIE), gaps[:, -1] * (1 - 4 * _TIE))
+            hits = tile <= limits[:, None]
+            counts = hits.sum(axis=1)
+            for busy in _by_count(counts, xp):
+                places = xp.argsort(~hits[busy], axis=1, stable=True)[:, : int(counts[busy].max())]
+                width = places.shape[1]
+                new = measure(queries.subset(rows[busy]), base, ids[columns][places], width)
+                indices[busy], gaps[busy] = nearest_first(
+                    xp.concatenate([indices[busy], new.indices], axis=1),
+                    xp.concatenate([gaps[busy], new.gaps], axis=1),
+                    k,
+                    xp,
+                )
+        return indices, gaps
+
+    parts = backend.map(scan, spans(len(queries), backend.tile_rows // 2), "Close calls")
+    indices, gaps = zip(*parts, strict=True)
+    return xp.concatenate(indices), xp.concatenate(gaps)
+
+
+def _by_count(counts: Array, xp: Any) -> list[Array]:
+    """The rows with hits, in groups of similar counts, so that padding stays small."""
+    edges = [0, 4, 32, 256, 2**31]
+    groups = [xp.flatnonzero((counts > low) & (counts <= high)) for low, high in pairwise(edges)]
+    return [group for group in groups if group.shape[0]]

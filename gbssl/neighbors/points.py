@@ -1,0 +1,105 @@
+"""Rows of features as points in a Euclidean space."""
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+
+from gbssl.backends import Array, backend_of
+
+
+def safe_scale(peak: float) -> float:
+    """A power of two that keeps squares of values up to `peak` well inside float32's range."""
+    if peak == 0 or 2**-20 < peak < 2**30:
+        return 1.0
+    return math.ldexp(1.0, min(-math.frexp(peak)[1], 1023))
+
+
+class Points(ABC):
+    """A view of some rows of a matrix, rescaled, and of unit length under the cosine metric.
+
+    Nothing is converted until a tile asks for it. Searches filter with cheap lower bounds from
+    `panel` and `bounds`, and settle the order with `gaps`. A gap is half a squared distance, which
+    for unit rows is the cosine distance.
+    """
+
+    def __init__(self, values: Array, peak: float, metric: str) -> None:
+        self.values, self.peak, self.metric = values, peak, metric
+        self.backend = backend_of(values)
+        self.is_sparse = self.backend.sparse.issparse(values)
+        self.scale = safe_scale(peak)
+        self.rows: Array | None = None
+        self.lengths = self._row_lengths() if metric == "cosine" else None
+
+    def __len__(self) -> int:
+        return self.values.shape[0] if self.rows is None else self.rows.shape[0]
+
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def row_cost(self) -> int:
+        """About how many numbers one point takes."""
+        return self.width
+
+    def subset(self, rows: Array) -> Self:
+        view = copy.copy(self)
+        view.rows = self._source(rows)
+        return view
+
+    def with_direction(self) -> Array:
+        """The rows that can have neighbours: under the cosine metric a zero row has none."""
+        xp = self.backend.xp
+        if self.lengths is None:
+            return xp.arange(len(self))
+        return xp.flatnonzero(self.lengths[self._source(slice(None))] > 0)
+
+    def distances(self, gaps: Array) -> Array:
+        """Gaps as distances in the user's metric and units."""
+        return gaps if self.metric == "cosine" else self.backend.xp.sqrt(2 * gaps) / self.scale
+
+    def _source(self, rows: Array | slice) -> Array | slice:
+        return rows if self.rows is None else self.rows[rows]
+
+    @abstractmethod
+    def _row_lengths(self) -> Array: ...
+
+    @abstractmethod
+    def dense(self, rows: Array | slice, dtype: Any = np.float32) -> Array:
+        """The coordinates of some points, in at least `dtype`'s precision. Not to be written to."""
+
+    @abstractmethod
+    def frame(self, rows: Array | slice) -> Any:
+        """What panels must share to be compared, chosen to suit these rows."""
+
+    @abstractmethod
+    def panel(self, rows: Array | slice, frame: Any, *, left: bool, dtype: Any = np.float32) -> Any:
+        """Some points, prepared as the rows (`left`) or the columns of a tile."""
+
+    @abstractmethod
+    def bounds(self, left: Any, right: Any) -> Array:
+        """A row-major tile of lower bounds on gaps, tight but for rounding."""
+
+    @abstractmethod
+    def gaps(self, rows: Array, base: Self, columns: Array, dtype: Any = np.float64) -> Array:
+        """Gaps from each of `rows` to its row of `columns` in `base`, from differences."""
+
+    @abstractmethod
+    def fingerprints(self, rows: Array, thorough: bool) -> Array:
+        """A uint64 for each row, the same for equal rows."""
+
+
+def mix(values: Array, positions: Array) -> Array:
+    """A scrambled uint64 for each float and its position, ready to be summed into a hash."""
+    bits = (values.astype(np.float64) + 0.0).view(np.uint64)  # adding zero removes -0.0
+    bits ^= bits >> np.uint64(32)
+    salt = (positions.astype(np.uint64) * np.uint64(2) + np.uint64(1)) * _GOLDEN
+    bits *= salt
+    bits ^= bits >> np.uint64(29)
+    return bits * _GOLDEN
+
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)

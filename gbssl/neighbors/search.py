@@ -1,0 +1,77 @@
+"""Choosing a search, and turning its answer into each row's nearest other rows."""
+
+import numpy as np
+
+from gbssl.backends import Array, backend_of
+from gbssl.inputs import Features
+from gbssl.neighbors import screened
+from gbssl.neighbors.approximate import approximate_search
+from gbssl.neighbors.dense import DensePoints
+from gbssl.neighbors.duplicates import find_copies, with_copies
+from gbssl.neighbors.exact import Neighbors, exact_search
+from gbssl.neighbors.points import Points
+from gbssl.neighbors.sparse import SparsePoints
+from gbssl.neighbors.tree import tree_columns, tree_search
+
+METRICS = "euclidean", "cosine"
+SEARCHES = "auto", "exact", "approximate"
+_FEW_ROWS = 4096
+_NARROW = 32  # sparse rows this short take less room as dense ones
+
+
+def as_points(features: Features, metric: str) -> Points:
+    if not features.is_sparse:
+        return DensePoints(features.values, features.peak, metric)
+    if features.shape[1] <= _NARROW:
+        return DensePoints(features.values.toarray(), features.peak, metric)
+    return SparsePoints(features.values, features.peak, metric)
+
+
+def search_distinct(points: Points, k: int, search: str, seed: int) -> Neighbors:
+    """Each point's `k` nearest, itself included, by the fastest path that `search` allows."""
+    backend, n = points.backend, len(points)
+    backend.require_memory(64 * n * k, f"{k - 1:,} neighbours of {n:,} rows", "Use a smaller k.")
+    if points.is_sparse or n < max(_FEW_ROWS, 64 * k):
+        return exact_search(points, points, k)
+    rng = np.random.default_rng(seed)
+    if backend.searches_trees and (columns := tree_columns(points, k, rng)) is not None:
+        return tree_search(points, columns, k)
+    is_cheap = n * n * (points.width + 100) <= backend.cheap_flops
+    found = None
+    if search == "approximate" or (search == "auto" and not is_cheap):
+        found = approximate_search(points, k, rng)
+    elif not is_cheap and points.width >= screened.MIN_WIDTH:
+        found = screened.screened_search(points, k, rng)
+    return found or exact_search(points, points, k)
+
+
+def nearest_others(points: Points, k: int, search: str, seed: int) -> Neighbors:
+    """Each point's `k` nearest other points. Where there are none, the index is -1."""
+    xp, copies = points.backend.xp, find_copies(points)
+    if copies.all_distinct:
+        return without_self(search_distinct(points, k + 1, search, seed))
+    n, count = len(points), copies.firsts.shape[0]
+    usable = xp.flatnonzero(copies.groups >= 0)
+    indices, gaps = xp.full((n, k + 1), -1, dtype=np.int32), xp.full((n, k + 1), np.inf)
+    found = Neighbors(indices, gaps)
+    if count:
+        width = min(k + 1, usable.shape[0])
+        found = search_distinct(points.subset(copies.firsts), min(k + 1, count), search, seed)
+        found = with_copies(found, copies, width)
+        groups = copies.groups[usable]
+        indices[usable, :width], gaps[usable, :width] = found.indices[groups], found.gaps[groups]
+    return without_self(found._replace(indices=indices, gaps=gaps))
+
+
+def without_self(found: Neighbors) -> Neighbors:
+    """Drop each row from its own list, or the last entry if earlier copies pushed it out."""
+    xp = backend_of(found.indices).xp
+    is_self = found.indices == xp.arange(found.indices.shape[0])[:, None]
+    if bool(is_self[:, 0].all()):
+        return found._replace(indices=found.indices[:, 1:], gaps=found.gaps[:, 1:])
+    passed = is_self.cumsum(axis=1)[:, :-1] > 0
+
+    def drop(table: Array) -> Array:
+        return xp.where(passed, table[:, 1:], table[:, :-1])
+
+    return found._replace(indices=drop(found.indices), gaps=drop(found.gaps))

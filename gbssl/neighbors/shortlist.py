@@ -1,0 +1,72 @@
+"""Each row's best candidates so far, and the all-pairs sweep that fills them."""
+
+import threading
+
+import numpy as np
+
+from gbssl.backends import Array, Backend, keys, spans
+from gbssl.neighbors.points import Points
+
+
+class Shortlist:
+    """For each row, the `length` smallest lower bounds offered so far, with their columns.
+
+    The outcome does not depend on the order of the offers, so threads may make them. A pair must
+    be offered at most once.
+    """
+
+    def __init__(self, backend: Backend, rows: int, length: int) -> None:
+        self.backend, self.length = backend, length
+        self.keys = backend.xp.full((rows, length), keys.EMPTY, dtype=np.uint64)
+        self.limits = backend.xp.full(rows, np.inf, dtype=np.float32)
+        """No column that is missing from a row's list has a smaller bound."""
+        self._lock = threading.Lock()
+
+    @property
+    def columns(self) -> Array:
+        """Best first, and -1 where a list is not full."""
+        return keys.rows_of(self.keys)
+
+    def offer(self, rows: Array | slice, columns: Array, tile: Array) -> None:
+        """Consider a tile of bounds between `rows` and ascending `columns`."""
+        xp = self.backend.xp
+        found = self.backend.smallest(tile, self.limits[rows].copy(), columns, self.length)
+        with self._lock:
+            merged = xp.concatenate([self.keys[rows], found], axis=1)
+            merged.sort(axis=1)
+            self.keys[rows] = merged[:, : self.length]
+            last = keys.values_of(merged[:, self.length - 1])
+            self.limits[rows] = xp.minimum(self.limits[rows], last)
+
+
+def sweep(queries: Points, base: Points, length: int) -> Shortlist:
+    """Offer every pair, tile by tile. Within one set of points, a tile serves both its sides."""
+    backend = base.backend
+    shortlist = Shortlist(backend, len(queries), length)
+    ids = backend.xp.arange(len(base))
+    frame = base.frame(slice(None))
+    symmetric = queries is base
+    strips = spans(len(queries), backend.tile_rows)
+    pillars = strips if symmetric else spans(len(base), backend.tile_rows)
+    held = max(_HELD_ELEMENTS // (backend.tile_rows * min(base.row_cost, 4096)), 1)
+    groups = spans(len(strips), held)
+
+    for group in groups:
+        lefts = backend.map(lambda rows: queries.panel(rows, frame, left=True), strips[group])
+
+        def scan(place: int, group: slice = group, lefts: list = lefts) -> None:
+            columns = pillars[place]
+            right = base.panel(columns, frame, left=False)
+            stop = min(place + 1, group.stop) if symmetric else group.stop
+            for strip in reversed(range(group.start, stop)):
+                tile = base.bounds(lefts[strip - group.start], right)
+                shortlist.offer(strips[strip], ids[columns], tile)
+                if symmetric and strip != place:
+                    shortlist.offer(columns, ids[strips[strip]], tile.T)
+
+        places = range(group.start if symmetric else 0, len(pillars))
+        backend.map(scan, places[::-1], f"Neighbours {groups.index(group) + 1}/{len(groups)}")
+    return shortlist
+
+
+_HELD_ELEMENTS = 2**22

@@ -1,0 +1,54 @@
+"""Points in their first few principal components."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gbssl.backends import Array
+from gbssl.decomposition.subspace import leading_directions
+from gbssl.neighbors.points import Points
+
+_SAMPLE_ROWS = 2048
+
+
+class Subspace(NamedTuple):
+    origin: Array
+    basis: Array
+    shares: np.ndarray
+    """The share of the variance in the first 1, 2, ... directions."""
+
+
+class Sketch(NamedTuple):
+    coordinates: Array
+    """(n, r) in float32."""
+    squares: Array
+    """Each point's whole squared distance from the origin."""
+
+
+def sample_rows(points: Points, count: int, rng: np.random.Generator) -> Array:
+    rows = rng.choice(len(points), min(count, len(points)), replace=False)
+    return points.backend.upload(np.sort(rows))
+
+
+def fit_subspace(points: Points, width: int, rng: np.random.Generator) -> Subspace:
+    rows = sample_rows(points, _SAMPLE_ROWS, rng)
+    origin = points.frame(rows)
+    sample = (points.dense(rows) - origin).astype(np.float32)
+    mean = sample.mean(axis=0)
+    return Subspace(origin + mean, *leading_directions(sample - mean, width, rng))
+
+
+def sketch(points: Points, origin: Array, basis: Array | None) -> Sketch:
+    """Project the points; without a basis, only centre them."""
+    backend, xp = points.backend, points.backend.xp
+    width = points.width if basis is None else basis.shape[1]
+    coordinates = xp.empty((len(points), width), dtype=np.float32)
+    result = Sketch(coordinates, xp.empty(len(points), dtype=np.float32))
+
+    def project(rows: slice) -> None:
+        centred = (points.dense(rows) - origin).astype(np.float32, copy=False)
+        result.coordinates[rows] = centred if basis is None else centred @ basis
+        result.squares[rows] = backend.row_dots(centred, centred)
+
+    backend.map(project, backend.chunks(len(points), points.width))
+    return result

@@ -1,0 +1,100 @@
+"""Sparse rows as points.
+
+In text a few common words cause nearly all the work of a sparse product. Tiles multiply those
+columns as a dense block, and only the rare ones as a sparse matrix.
+"""
+
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from gbssl.backends import Array, Sparse
+from gbssl.neighbors.dense import rounding_share
+from gbssl.neighbors.points import Points, mix
+
+_COMMON_SHARE = 0.035  # of the rows; a sparse multiplication costs about 1 / 0.035² dense ones
+_MOST_COMMON = 4096
+
+
+class _Panel(NamedTuple):
+    common: Array
+    rare: Sparse
+
+
+class SparsePoints(Points):
+    def _row_lengths(self) -> Array:
+        data = self.values.data.astype(np.float64) * self.scale
+        squares = self.backend.with_data(self.values, data * data)
+        return self.backend.xp.sqrt(self.backend.row_sums(squares))
+
+    def sparse(self, rows: Array | slice) -> Sparse:
+        """The coordinates of some points, in float64."""
+        source = self._source(rows)
+        block = self.values[source]
+        data = block.data.astype(np.float64) * self.scale
+        if self.lengths is not None:
+            lengths = self.lengths[source]
+            data /= self.backend.xp.where(lengths > 0, lengths, 1)[self.backend.entry_rows(block)]
+        return self.backend.with_data(block, data)
+
+    def dense(self, rows: Array | slice, dtype: Any = np.float32) -> Array:
+        if isinstance(rows, slice):
+            return self.sparse(rows).toarray()
+        return self.sparse(rows.reshape(-1)).toarray().reshape(*rows.shape, self.width)
+
+    @cached_property
+    def _common_columns(self) -> Array:
+        xp = self.backend.xp
+        counts = xp.bincount(self.values.indices, minlength=self.width)
+        common = xp.flatnonzero(counts > _COMMON_SHARE * self.values.shape[0])
+        common = common[xp.argsort(-counts[common])[:_MOST_COMMON]]
+        places = xp.full(self.width, -1, dtype=np.int32)
+        places[common] = xp.arange(common.shape[0], dtype=np.int32)
+        return places, common.shape[0]
+
+    def frame(self, rows: Array | slice) -> tuple[Array, int]:
+        """Each column's place in the dense block, or -1, and that block's width."""
+        return self._common_columns
+
+    def panel(
+        self, rows: Array | slice, frame: tuple[Array, int], *, left: bool, dtype: Any = np.float32
+    ) -> _Panel:
+        backend, xp = self.backend, self.backend.xp
+        (places, width), block = frame, self.sparse(rows)
+        squares = backend.row_sums(backend.with_data(block, block.data * block.data))
+        terms = xp.diff(block.indptr)
+        data = (block.data if left else -block.data).astype(dtype)
+        place = places[block.indices]
+        common = xp.zeros((block.shape[0], width + 2), dtype=dtype)
+        common[backend.entry_rows(block), xp.where(place < 0, width, place)] = data
+        common[:, width + left] = 1
+        slack = squares * rounding_share(terms, dtype) / 2 + terms * float(np.finfo(dtype).tiny)
+        common[:, width + 1 - left] = squares / 2 - slack
+        kept = xp.flatnonzero(place < 0)
+        starts = xp.searchsorted(kept, block.indptr.astype(kept.dtype))
+        rare = backend.csr(data[kept], block.indices[kept], starts, block.shape)
+        return _Panel(common, rare if left else rare.T.tocsr())
+
+    def bounds(self, left: _Panel, right: _Panel) -> Array:
+        tile = left.common @ right.common.T
+        tile += (left.rare @ right.rare).toarray()
+        return tile
+
+    def gaps(self, rows: Array, base: Self, columns: Array, dtype: Any = np.float64) -> Array:
+        backend = self.backend
+        repeated = backend.xp.repeat(backend.xp.arange(rows.shape[0]), columns.shape[1])
+        differences = base.sparse(columns.reshape(-1)) - self.sparse(rows)[repeated]
+        squares = backend.with_data(differences, differences.data * differences.data)
+        return backend.row_sums(squares).reshape(columns.shape) / 2
+
+    @property
+    def row_cost(self) -> int:
+        return 1 + self.values.nnz // self.values.shape[0]
+
+    def fingerprints(self, rows: Array, thorough: bool) -> Array:
+        xp = self.backend.xp
+        block = self.sparse(rows)
+        hashes = mix(block.data, block.indices)
+        totals = xp.concatenate([xp.zeros(1, dtype=np.uint64), hashes.cumsum()])
+        return totals[block.indptr[1:]] - totals[block.indptr[:-1]]
