@@ -1,1 +1,7 @@
 """Truncated SVD, PCA and their relatives."""
+
+from gbssl.decomposition.lanczos import Eigenpairs, largest_eigenpairs
+from gbssl.decomposition.principal import PCA, pca
+from gbssl.decomposition.truncated import SVD, svd
+
+__all__ = ["PCA", "SVD", "Eigenpairs", "largest_eigenpairs", "pca", "svd"]

@@ -1,0 +1,111 @@
+"""Products and orthonormal bases of tall blocks of vectors."""
+
+from collections.abc import Callable, Sequence
+from itertools import count
+
+import numpy as np
+from scipy.linalg import lapack
+
+from gbssl.backends import Array, Backend, backend_of, spans, to_host
+
+_LANES = 8  # partial sums held at once
+
+
+def summed(backend: Backend, term: Callable[[slice], Array], parts: Sequence[slice]) -> Array:
+    """The float64 sum of `term` over `parts`, in an order that does not depend on threads."""
+
+    def lane(own: Sequence[slice]) -> Array:
+        total = term(own[0]).astype(np.float64, copy=False)
+        for part in own[1:]:
+            total += term(part)
+        return total
+
+    total, *others = backend.map(lane, [parts[i::_LANES] for i in range(min(len(parts), _LANES))])
+    for other in others:
+        total += other
+    return total
+
+
+def _row_spans(block: Array, width: int) -> list[slice]:
+    return spans(block.shape[0], max(backend_of(block).chunk_elements // max(width, 1), 1024))
+
+
+def inner(left: Array, right: Array) -> np.ndarray:
+    """`left.T @ right` in float64 on the host."""
+    parts = _row_spans(left, left.shape[1])
+    return to_host(summed(backend_of(left), lambda rows: left[rows].T @ right[rows], parts))
+
+
+def times(left: Array, right: Array, add: Array | None = None) -> Array:
+    """`add + left @ right` as a new row-major array."""
+    backend = backend_of(left)
+    result = backend.xp.empty((left.shape[0], right.shape[1]), dtype=left.dtype)
+
+    def fill(rows: slice) -> None:
+        backend.xp.matmul(left[rows], right, out=result[rows])
+        if add is not None:
+            result[rows] += add[rows]
+
+    backend.map(fill, _row_spans(left, max(right.shape)))
+    return result
+
+
+def combine(basis: Array, weights: np.ndarray, add: Array | None = None) -> Array:
+    """`add + basis @ weights`, for small host `weights`."""
+    weights = np.ascontiguousarray(weights, dtype=basis.dtype)
+    return times(basis, backend_of(basis).upload(weights), add)
+
+
+def project_out(block: Array, basis: Array | None) -> Array:
+    """The part of `block` that is orthogonal to an orthonormal `basis`."""
+    return block if basis is None else combine(basis, -inner(basis, block), add=block)
+
+
+def random_block(
+    backend: Backend, shape: tuple[int, int], dtype: np.dtype, rng: np.random.Generator
+) -> Array:
+    """Random columns of about unit length."""
+    return backend.upload(rng.standard_normal(shape, dtype=dtype) / shape[0] ** 0.5)
+
+
+def orthonormal(
+    block: Array, rng: np.random.Generator, basis: Array | None = None, first: Array | None = None
+) -> Array:
+    """Gram-Schmidt on the columns of `block`, after those of an orthonormal `basis`.
+
+    This is Cholesky QR, repeated until a pass changes little. Columns that add no direction of
+    their own give way to random ones. `first` is the part of `basis` in which `block` mostly lies.
+    """
+    backend = backend_of(block)
+    for attempt in count():
+        block = project_out(block, first if attempt == 0 and first is not None else basis)
+        gram = inner(block, block)
+        factor = cholesky(gram, block.dtype)
+        block = combine(block, triangular_inverse(factor))
+        if attempt and np.linalg.norm(gram - np.eye(len(gram)), 1) < 0.5:
+            break
+        if attempt % 4 == 2:  # two passes have magnified whatever rounding left of each column
+            own = np.minimum(np.diag(factor) ** 2, np.diag(gram))
+            if (lost := np.flatnonzero(own < 0.01)).size:
+                shape = block.shape[0], lost.size
+                block[:, backend.upload(lost)] = random_block(backend, shape, block.dtype, rng)
+    return block
+
+
+def cholesky(gram: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """An invertible upper triangle R with `R.T @ R = gram`, to the precision of `dtype`."""
+    if not np.isfinite(gram).all():
+        raise ValueError("A product with the matrix gave NaN or infinity.")
+    lengths = np.sqrt(np.diag(gram))
+    lengths[lengths == 0] = 1
+    cosines = gram / lengths / lengths[:, None]
+    eps, shift = float(np.finfo(dtype).eps), 0.0
+    while True:
+        factor, failed = lapack.dpotrf(cosines + shift * np.eye(len(gram)))
+        if not failed and np.diag(factor).min() ** 2 > eps:
+            return factor * lengths
+        shift = 16 * max(shift, eps)
+
+
+def triangular_inverse(factor: np.ndarray) -> np.ndarray:
+    return lapack.dtrtri(factor)[0]

@@ -1,0 +1,189 @@
+"""The matrix to decompose, as the few products that the algorithms ask of it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gbssl.backends import Array, Backend, Product, Sparse, backend_of, move, spans, to_host
+from gbssl.decomposition.blocks import inner, project_out, summed
+from gbssl.decomposition.lanczos import as_matrix, iterates
+from gbssl.decomposition.scaling import Scaling, column_sums, tile_scaler
+from gbssl.inputs import Features, as_array
+
+
+class Tall(ABC):
+    """An (n, d) matrix A as seen from its columns: nothing of length n goes in or out.
+
+    Each product is a sum over blocks of rows, so the rows may live on other machines.
+    """
+
+    shape: tuple[int, int]
+    dtype: np.dtype
+    backend: Backend
+
+    @abstractmethod
+    def gram_product(self, block: Array) -> Array:
+        """`A.T @ (A @ block)` for a (d, b) block."""
+
+    def gram(self, known: Array | None = None) -> np.ndarray:
+        """`A.T @ A` in float64 on the host, once orthonormal `known` (d, j) has left the rows."""
+        return as_matrix(self.deflated(known), self.shape[1], self.backend, self.dtype)
+
+    def prefers_gram(self, k: int) -> bool:
+        """Whether forming `gram` costs less than iterating for `k` components."""
+        return not iterates(self.shape[1], k)
+
+    def deflated(self, known: Array | None) -> Callable[[Array], Array]:
+        return lambda block: project_out(self.gram_product(project_out(block, known)), known)
+
+
+class Operator(Tall):
+    """A matrix whose rows are at hand."""
+
+    @abstractmethod
+    def apply(self, block: Array) -> Array:
+        """`A @ block`, as a new array."""
+
+    @abstractmethod
+    def transposed(self) -> "Operator": ...
+
+    def energy(self) -> float | None:
+        """The sum of the squared entries, where it is known."""
+        return None
+
+
+def as_operator(features: Features, scaling: Scaling) -> Operator:
+    """The scaled features, with no dense copy."""
+    if features.is_sparse:
+        return _scaled_sparse(features, scaling)
+    return _Dense(features, tile_scaler(scaling, features))
+
+
+class _Dense(Operator):
+    def __init__(
+        self, features: Features, scaled: Callable[..., Array], flipped: bool = False
+    ) -> None:
+        self._features, self._scaled, self._flipped = features, scaled, flipped
+        self.shape = features.shape[::-1] if flipped else features.shape
+        self.dtype, self.backend = features.dtype, features.backend
+
+    def _tile(self, rows: slice) -> Array:
+        values = self._features.values
+        return (
+            self._scaled(values[:, rows], rows).T if self._flipped else self._scaled(values[rows])
+        )
+
+    def _spans(self, least: int = 128) -> list[slice]:
+        return spans(self.shape[0], max(self.backend.chunk_elements // self.shape[1], least))
+
+    def transposed(self) -> Operator:
+        return _Dense(self._features, self._scaled, not self._flipped)
+
+    def apply(self, block: Array) -> Array:
+        result = self.backend.xp.empty((self.shape[0], block.shape[1]), dtype=self.dtype)
+
+        def fill(rows: slice) -> None:
+            self.backend.xp.matmul(self._tile(rows), block, out=result[rows])
+
+        self.backend.map(fill, self._spans())
+        return result
+
+    def gram_product(self, block: Array) -> Array:
+        def term(rows: slice) -> Array:
+            tile = self._tile(rows)
+            return tile.T @ (tile @ block)
+
+        return summed(self.backend, term, self._spans()).astype(self.dtype, copy=False)
+
+    def gram(self, known: Array | None = None) -> np.ndarray:
+        def term(rows: slice) -> Array:
+            tile = self._tile(rows)
+            if known is not None:
+                tile = tile - (tile @ known) @ known.T
+            return tile.T @ tile
+
+        height = min(4096, max(-(-self.shape[0] // 2), 256))
+        return to_host(summed(self.backend, term, self._spans(height)))
+
+    def prefers_gram(self, k: int) -> bool:
+        return self.shape[1] <= min(1200 + 24 * k, 4096) or super().prefers_gram(k)
+
+    def energy(self) -> float:
+        def term(rows: slice) -> Array:
+            tile = self._tile(rows)
+            return self.backend.column_dots(tile, tile)
+
+        return float(summed(self.backend, term, self._spans()).sum())
+
+
+class _Sparse(Operator):
+    """`matrix - left @ right.T`, where the optional `shift = (left, right)` holds two columns."""
+
+    def __init__(self, matrix: Sparse, shift: tuple[Array, Array] | None) -> None:
+        self._matrix, self._shift = matrix, shift
+        self.shape, self.dtype, self.backend = matrix.shape, matrix.dtype, backend_of(matrix)
+
+    @cached_property
+    def _product(self) -> Product:
+        return self.backend.product(self._matrix.tocsr())
+
+    @cached_property
+    def _other(self) -> "_Sparse":
+        return _Sparse(self._matrix.T, self._shift and self._shift[::-1])
+
+    def transposed(self) -> Operator:
+        return self._other
+
+    def apply(self, block: Array) -> Array:
+        result = self._product(block)
+        if self._shift:
+            left, right = self._shift
+            result -= left * (right.T @ block)
+        return result
+
+    def gram_product(self, block: Array) -> Array:
+        return self._other.apply(self.apply(block))
+
+    def energy(self) -> float | None:
+        data = self._matrix.data[:, None]
+        return None if self._shift else float(inner(data, data)[0, 0]) if len(data) else 0.0
+
+
+def _scaled_sparse(features: Features, scaling: Scaling) -> Operator:
+    backend, matrix, dtype, n = features.backend, features.values, features.dtype, features.shape[0]
+    shift = None
+    if np.any(scaling.origin):
+        # A column without zeros may lie far from the origin, and can be centred where it is stored.
+        full = column_sums(matrix, backend.xp.ones(matrix.nnz, dtype=np.float64)) == n
+        implied = ~full * (scaling.origin + scaling.remainder) * scaling.factor
+        shift = backend.xp.ones((n, 1), dtype=dtype), backend.upload(implied.astype(dtype)[:, None])
+        scaling = replace(scaling, origin=full * scaling.origin, remainder=full * scaling.remainder)
+    data = tile_scaler(scaling, features)(matrix.data, matrix.indices)
+    return _Sparse(backend.with_data(matrix, data), shift)
+
+
+class External(Operator):
+    """The user's linear operator, times `unit`. It is handed arrays of its own back end."""
+
+    def __init__(
+        self, operator: Any, backend: Backend, unit: float = 1.0, flipped: bool = False
+    ) -> None:
+        self._operator, self._unit, self._flipped = operator, unit, flipped
+        self.shape = operator.shape[::-1] if flipped else operator.shape
+        self.dtype = np.dtype(np.float32 if operator.dtype == np.float32 else np.float64)
+        self.backend = backend
+
+    def transposed(self) -> Operator:
+        return External(self._operator, self.backend, self._unit, not self._flipped)
+
+    def apply(self, block: Array) -> Array:
+        multiply = self._operator.rmatmat if self._flipped else self._operator.matmat
+        result = move(as_array(multiply(move(block, backend_of(self._operator)))), self.backend)
+        return (result * self._unit).astype(self.dtype, copy=False)
+
+    def gram_product(self, block: Array) -> Array:
+        return self.transposed().apply(self.apply(block))

@@ -1,0 +1,102 @@
+"""Singular values and right vectors from Gram products, without the loss of squaring."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from gbssl._support.checks import check_count, check_positive, warn
+from gbssl.backends import Array, backend_of
+from gbssl.decomposition import lanczos
+from gbssl.decomposition.blocks import combine, orthonormal, times
+from gbssl.decomposition.lanczos import Eigenpairs
+from gbssl.decomposition.operators import Tall
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How hard to try, and the source of random starts."""
+
+    rng: np.random.Generator
+    tol: float | None = None
+    max_iterations: int = lanczos.MAX_ITERATIONS
+
+    def __post_init__(self) -> None:
+        check_count("max_iterations", self.max_iterations)
+        if self.tol is not None:
+            check_positive("tol", self.tol, below=1)
+
+
+def check_rank(k: object, shape: tuple[int, int]) -> int:
+    if (count := check_count("k", k)) > min(shape):
+        raise ValueError(
+            f"k={count:,} is too large: a matrix of {shape[0]:,} rows and {shape[1]:,} columns "
+            f"has at most {min(shape):,} components."
+        )
+    return count
+
+
+def gram_eigenpairs(matrix: Tall, k: int, effort: Effort, enough: float = math.inf) -> Eigenpairs:
+    """The `k` largest squared singular values and their right vectors.
+
+    Rounding in a Gram matrix is relative to its largest eigenvalue, and drowns the small ones. So
+    each stage keeps only the pairs that stand clear of it, and takes them out of the matrix before
+    the next stage squares what is left. Fewer pairs come back once their values add up to `enough`.
+    """
+    xp, eps = matrix.backend.xp, float(np.finfo(matrix.dtype).eps)
+    values, known, converged, iterations = np.empty(0), None, True, 0
+    while True:
+        noise = eps**2 * values[0] if len(values) else 0.0
+        stage = _stage(matrix, k - len(values), known, effort, noise)
+        converged, iterations = converged and stage.converged, iterations + stage.iterations
+        found, vectors = np.maximum(stage.values, 0), stage.vectors
+        clear = int((found >= lanczos.resolution(matrix.dtype) * found[0]).sum())
+        clear = len(found) if found[0] <= noise else clear
+        wanted = min(len(found), int((values.sum() + found.cumsum() < enough).sum()) + 1)
+        taken = min(clear, wanted)
+        values, vectors = np.r_[values, found[:taken]], xp.ascontiguousarray(vectors[:, :taken])
+        if clear < wanted:  # one more product rids them of the small directions that are to come
+            vectors = combine(matrix.deflated(known)(vectors), np.diag(1 / found[:taken]))
+        if clear < wanted or known is not None:
+            vectors = orthonormal(vectors, effort.rng, known)
+        known = vectors if known is None else xp.concatenate([known, vectors], axis=1)
+        if wanted <= clear:
+            return Eigenpairs(np.minimum.accumulate(values), known, converged, iterations)
+
+
+def _stage(matrix: Tall, k: int, known: Array | None, effort: Effort, noise: float) -> Eigenpairs:
+    backend, dtype, size = matrix.backend, matrix.dtype, matrix.shape[1]
+    multiply = matrix.deflated(known)
+    if matrix.prefers_gram(k):
+        gram = matrix.gram(known)
+        if size <= max(1000, 10 * k):
+            return lanczos.matrix_eigenpairs(gram, k, backend, dtype)
+        multiply = partial(times, backend.upload(gram.astype(dtype, copy=False)))
+    return lanczos.largest_eigenpairs(
+        multiply, size, k, backend=backend, dtype=dtype, noise=noise, **vars(effort)
+    )
+
+
+def warn_unless_converged(pairs: Eigenpairs) -> None:
+    if not pairs.converged:
+        warn(
+            f"The decomposition did not reach its tolerance in {pairs.iterations:,} iterations, so "
+            "its values may be too small. Raise max_iterations or tol."
+        )
+
+
+def fix_signs(vectors: Array, partners: Array | None = None) -> None:
+    """Flip columns of both in place, so that the largest entry of each of `vectors` is positive.
+
+    Of entries that tie but for rounding, the first is made the largest.
+    """
+    backend = backend_of(vectors)
+    xp, peaks = backend.xp, backend.column_peaks(vectors)
+    near = peaks * (1 - 64 * float(np.finfo(vectors.dtype).eps))
+    leaders = (xp.abs(vectors) >= near).argmax(axis=0), xp.arange(vectors.shape[1])
+    signs = xp.sign(vectors[leaders])
+    vectors *= signs
+    vectors[leaders] = peaks
+    if partners is not None:
+        partners *= signs
