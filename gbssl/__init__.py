@@ -1,0 +1,46 @@
+"""Label a whole data set from a few labelled rows, on NumPy or CuPy."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gbssl._api import knn, knn_graph, propagate
+from gbssl.graph import Graph
+from gbssl.result import Report, Result
+from gbssl.solvers import neumann_bound
+
+if TYPE_CHECKING:
+    from gbssl.decomposition import kernel_pca, pca, svd
+    from gbssl.tables import encode as encode
+    from gbssl.text import lsi as lsi
+
+__all__ = [
+    "Graph",
+    "Report",
+    "Result",
+    "kernel_pca",
+    "knn",
+    "knn_graph",
+    "neumann_bound",
+    "pca",
+    "propagate",
+    "svd",
+]
+
+_LAZY = {
+    "svd": "decomposition",
+    "pca": "decomposition",
+    "kernel_pca": "decomposition",
+    "lsi": "text",
+    "encode": "tables",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import the parts that need extras only when they are used."""
+    if name in _LAZY:
+        return getattr(import_module(f"gbssl.{_LAZY[name]}"), name)
+    if name in ("estimators", "plot"):
+        return import_module(f"gbssl.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("gbssl")
+    raise AttributeError(f"module 'gbssl' has no attribute {name!r}")

@@ -92,10 +92,13 @@ class Backend(ABC):
         parts = data, indices.astype(index, copy=False), indptr.astype(index, copy=False)
         return self.sparse.csr_array(parts, shape=shape)
 
-    def entry_rows(self, matrix: Sparse) -> Array:
-        """The row of each stored entry."""
+    def per_entry(self, matrix: Sparse, values: Array) -> Array:
+        """One value a row, repeated for each stored entry of that row."""
         positions = self.xp.arange(matrix.nnz, dtype=matrix.indptr.dtype)
-        return self.xp.searchsorted(matrix.indptr, positions, side="right") - 1
+        return values[self.xp.searchsorted(matrix.indptr, positions, side="right") - 1]
+
+    def entry_rows(self, matrix: Sparse) -> Array:
+        return self.per_entry(matrix, self.xp.arange(matrix.shape[0], dtype=matrix.indptr.dtype))
 
     def with_data(self, matrix: Sparse, data: Array) -> Sparse:
         """A matrix with the same pattern and other values."""
@@ -122,6 +125,10 @@ class Backend(ABC):
     def row_dots(self, left: Array, right: Array) -> Array:
         """Dot products along the last axis."""
         return (left * right).sum(axis=-1)
+
+    def row_peaks(self, block: Array) -> Array:
+        """The largest entry of each row."""
+        return block.max(axis=1)
 
     def column_dots(self, left: Array, right: Array) -> Array:
         """The dot product of each column of `left` with the same column of `right`."""

@@ -51,9 +51,8 @@ class HostBackend(Backend):
     ) -> list[Outcome]:
         return threads.parallel_map(function, items, label)
 
-    def entry_rows(self, matrix: Sparse) -> Array:
-        rows = np.arange(matrix.shape[0], dtype=matrix.indptr.dtype)
-        return np.repeat(rows, np.diff(matrix.indptr))
+    def per_entry(self, matrix: Sparse, values: Array) -> Array:
+        return np.repeat(values, np.diff(matrix.indptr))
 
     def product(self, matrix: Sparse) -> Product:
         with self.session() as size:
@@ -79,6 +78,9 @@ class HostBackend(Backend):
 
     def row_dots(self, left: Array, right: Array) -> Array:
         return np.vecdot(left, right)
+
+    def row_peaks(self, block: Array) -> Array:
+        return block[np.arange(len(block)), block.argmax(axis=1)]  # max is slower on short rows
 
     def column_dots(self, left: Array, right: Array) -> Array:
         def partial(parts: list[Array]) -> Array:

@@ -153,10 +153,17 @@ def _finite_peak(values: Array, name: str, columns: tuple[str, ...] | None) -> f
 
     chunks = backend.chunks(*stored.shape)
     peaks = to_host(xp.abs(xp.stack(backend.map(extremes, chunks)))).max(axis=1)
-    if math.isfinite(peak := float(peaks.max())):
-        return peak
-    rows = chunks[np.argmin(np.isfinite(peaks))]
-    part = to_host(stored[rows])
+    if not math.isfinite(peak := float(peaks.max())):
+        _reject_first_fault(values, chunks[np.argmin(np.isfinite(peaks))], name, columns)
+    return peak
+
+
+def _reject_first_fault(
+    values: Array, rows: slice, name: str, columns: tuple[str, ...] | None
+) -> NoReturn:
+    backend = backend_of(values)
+    is_sparse = backend.sparse.issparse(values)
+    part = to_host(values.data[rows, None] if is_sparse else values[rows])
     row, column = np.argwhere(~np.isfinite(part))[0]
     fault = "NaN (a missing value)" if np.isnan(part[row, column]) else "infinity"
     row += rows.start

@@ -40,7 +40,7 @@ class Labels:
     codes: np.ndarray
     """The position in `classes` of each of those rows' labels."""
     index: Any = None
-    """The row labels of a pandas series."""
+    """The row labels of pandas input."""
 
     @property
     def counts(self) -> np.ndarray:
@@ -52,12 +52,13 @@ class Labels:
         return (self.codes[:, None] == wanted).astype(np.float64)
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
-        """Every row's class in the user's own values. A code of -1 keeps the row's marker."""
+        """(n,) or (n, k) codes in the user's own values. A code of -1 keeps the row's marker."""
         labels = self.classes[codes]
         if (unknown := codes < 0).any():
-            labels = np.where(unknown, self.given, labels.astype(self.given.dtype))
-            if np.ma.isMaskedArray(self.given):
-                return np.ma.masked_array(labels, unknown & np.ma.getmaskarray(self.given))
+            given = self.given if codes.ndim == 1 else self.given[:, None]
+            labels = np.where(unknown, given, labels.astype(given.dtype))
+            if np.ma.isMaskedArray(given):
+                return np.ma.masked_array(labels, unknown & np.ma.getmaskarray(given))
         return labels
 
     def decode_new(self, codes: np.ndarray) -> np.ndarray:
@@ -70,7 +71,8 @@ class Labels:
         return np.where(codes < 0, unlabelled[:1], self.classes[codes].astype(unlabelled.dtype))
 
 
-def as_labels(y: Any, rows: int, unlabeled: Any = DEFAULT_MARKERS) -> Labels:
+def as_labels(y: Any, rows: int, unlabeled: Any = DEFAULT_MARKERS, index: Any = None) -> Labels:
+    """Check `y` against the features' number of rows and, for a pandas frame, their `index`."""
     given = as_vector(y, "y")
     if len(given) != rows:
         raise ValueError(
@@ -87,8 +89,18 @@ def as_labels(y: Any, rows: int, unlabeled: Any = DEFAULT_MARKERS) -> Labels:
     if given.dtype != object:
         classes = classes.astype(given.dtype)
     class_codes = ranks[(np.cumsum(~is_marker) - 1)[codes[labelled]]]
-    index = y.index if hasattr(y, "iloc") else None
-    return Labels(given.copy(), classes, present[labelled], class_codes, index)
+    return Labels(given.copy(), classes, present[labelled], class_codes, _shared_index(y, index))
+
+
+def _shared_index(y: Any, index: Any) -> Any:
+    if not hasattr(y, "iloc"):
+        return index
+    if index is not None and not index.equals(y.index) and set(index) == set(y.index):
+        raise ValueError(
+            "X and y have the same index in a different order. Pass y.loc[X.index] to match rows "
+            "by index, or y.to_numpy() to match them by position."
+        )
+    return y.index if index is None else index
 
 
 def as_vector(y: Any, name: str) -> np.ndarray:
@@ -100,8 +112,8 @@ def as_vector(y: Any, name: str) -> np.ndarray:
     if isinstance(y, list | tuple):
         mixed = len(set(map(type, y))) > 1 and not all(isinstance(value, Real) for value in y)
         vector: Array = np.array(y, dtype=object if mixed else None)
-    elif hasattr(y, "iloc") and y.ndim == 1 and not isinstance(y.dtype, np.dtype):
-        vector = y.astype(object).to_numpy()
+    elif hasattr(y, "isna") and y.ndim == 1 and not isinstance(y.dtype, np.dtype):
+        vector = np.asarray(y.astype(object))  # and so would pandas
     else:
         vector = y if np.ma.isMaskedArray(y) else to_host(as_array(y))
     if vector.ndim == 2 and vector.shape[1] == 1:
@@ -198,6 +210,8 @@ def _check_classes(classes: np.ndarray, labelled: int, rows: int, unlabeled: Any
             f"y has only one class, {classes.tolist()[0]!r}, and at least two are needed. The "
             f"marker for no label is {marker}; if that is a class, name another with unlabeled=."
         )
+    if classes.dtype.kind == "f" and np.isinf(classes).any():
+        raise ValueError("y has infinity, which cannot be a class.")
     fractional = classes.dtype.kind == "f" and bool((classes != np.round(classes)).any())
     continuous = fractional and count > max(20, labelled / 2)
     if continuous or count > max(1000, rows / 2) or rows * count > MAX_SCORES:

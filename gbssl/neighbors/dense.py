@@ -68,10 +68,18 @@ class DensePoints(Points):
     def bounds(self, left: Array, right: Array) -> Array:
         return left @ right.T
 
-    def gaps(self, rows: Array, base: Self, columns: Array, dtype: Any = np.float64) -> Array:
+    def _differences(self, rows: Array, base: Self, columns: Array, dtype: Any) -> Array:
         differences = base.dense(columns, dtype)  # a copy, because `columns` is an index array
         differences -= self.dense(rows, dtype)[:, None, :]
+        return differences
+
+    def gaps(self, rows: Array, base: Self, columns: Array, dtype: Any = np.float64) -> Array:
+        differences = self._differences(rows, base, columns, dtype)
         return self.backend.row_dots(differences, differences).astype(np.float64) / 2
+
+    def local_grams(self, rows: Array, base: Self, columns: Array) -> Array:
+        differences = self._differences(rows, base, columns, np.float64)
+        return differences @ differences.transpose(0, 2, 1)
 
     def fingerprints(self, rows: Array, thorough: bool) -> Array:
         xp = self.backend.xp

@@ -88,6 +88,10 @@ class Points(ABC):
         """Gaps from each of `rows` to its row of `columns` in `base`, from differences."""
 
     @abstractmethod
+    def local_grams(self, rows: Array, base: Self, columns: Array) -> Array:
+        """(m, k, k) dot products among the differences from each row to its `columns`."""
+
+    @abstractmethod
     def fingerprints(self, rows: Array, thorough: bool) -> Array:
         """A uint64 for each row, the same for equal rows."""
 

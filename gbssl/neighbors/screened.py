@@ -40,7 +40,8 @@ def screened_search(points: Points, k: int, rng: np.random.Generator) -> Neighbo
         """Finish one cell's shortlists, and return the cost of that."""
         cost = 0
         for part in spans(cells.members[cell].shape[0], backend.tile_rows):
-            rows, columns = cells.members[cell][part], None
+            rows = cells.members[cell][part]
+            columns: Array = None
             for screen in screens:
                 cost += rows.shape[0] * (n if columns is None else len(columns)) * screen.cost
                 columns = screen.survivors(rows, shortlist.limits[rows], columns)

@@ -35,7 +35,7 @@ class SparsePoints(Points):
         data = block.data.astype(np.float64) * self.scale
         if self.lengths is not None:
             lengths = self.lengths[source]
-            data /= self.backend.xp.where(lengths > 0, lengths, 1)[self.backend.entry_rows(block)]
+            data /= self.backend.per_entry(block, self.backend.xp.where(lengths > 0, lengths, 1))
         return self.backend.with_data(block, data)
 
     def dense(self, rows: Array | slice, dtype: Any = np.float32) -> Array:
@@ -44,7 +44,7 @@ class SparsePoints(Points):
         return self.sparse(rows.reshape(-1)).toarray().reshape(*rows.shape, self.width)
 
     @cached_property
-    def _common_columns(self) -> Array:
+    def _common_columns(self) -> tuple[Array, int]:
         xp = self.backend.xp
         counts = xp.bincount(self.values.indices, minlength=self.width)
         common = xp.flatnonzero(counts > _COMMON_SHARE * self.values.shape[0])
@@ -81,12 +81,27 @@ class SparsePoints(Points):
         tile += (left.rare @ right.rare).toarray()
         return tile
 
+    def _differences(self, rows: Array, base: Self, columns: Array) -> Sparse:
+        repeated = self.backend.xp.arange(columns.size) // columns.shape[1]
+        return base.sparse(columns.reshape(-1)) - self.sparse(rows)[repeated]
+
     def gaps(self, rows: Array, base: Self, columns: Array, dtype: Any = np.float64) -> Array:
-        backend = self.backend
-        repeated = backend.xp.repeat(backend.xp.arange(rows.shape[0]), columns.shape[1])
-        differences = base.sparse(columns.reshape(-1)) - self.sparse(rows)[repeated]
-        squares = backend.with_data(differences, differences.data * differences.data)
-        return backend.row_sums(squares).reshape(columns.shape) / 2
+        differences = self._differences(rows, base, columns)
+        squares = self.backend.with_data(differences, differences.data * differences.data)
+        return self.backend.row_sums(squares).reshape(columns.shape) / 2
+
+    def local_grams(self, rows: Array, base: Self, columns: Array) -> Array:
+        backend, xp, k = self.backend, self.backend.xp, columns.shape[1]
+        differences = self._differences(rows, base, columns)
+        # With columns of its own for each neighbourhood, one product is block diagonal.
+        owners = backend.entry_rows(differences).astype(np.int64) // k
+        used, places = xp.unique(owners * self.width + differences.indices, return_inverse=True)
+        shape = columns.size, max(used.shape[0], 1)
+        apart = backend.csr(differences.data, places, differences.indptr, shape)
+        blocks = (apart @ apart.T.tocsr()).tocsr()
+        grams = xp.zeros((columns.size, k), dtype=np.float64)
+        grams[backend.entry_rows(blocks), blocks.indices % k] = blocks.data
+        return grams.reshape(-1, k, k)
 
     @property
     def row_cost(self) -> int:

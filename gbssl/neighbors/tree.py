@@ -16,7 +16,7 @@ def tree_columns(points: Points, k: int, rng: np.random.Generator) -> Array | No
     variances = sample.var(axis=0)
     order = np.argsort(-variances)
     left_over = variances.sum() - np.cumsum(variances[order])
-    dimensions = 1 + np.count_nonzero(left_over > 0.02 * variances.sum())
+    dimensions = 1 + int((left_over > 0.02 * variances.sum()).sum())
     # Columns may be left out if together they add little to the distance between neighbours.
     spacing = variances.sum() * (k / len(points)) ** (2 / max(dimensions, 2))
     needed = 1 + np.count_nonzero(left_over > 0.002 * spacing)
@@ -41,7 +41,9 @@ def tree_search(points: Points, columns: Array, k: int) -> Neighbors:
             distances, indices = tree.query(coordinates[rows[span]], range(1, min(length, n) + 1))
             return indices.astype(np.int32), distances[:, -1] ** 2 / 2 * (1 - 1e-14)
 
-        indices, floors = zip(*backend.map(query, spans(len(rows), 4096), "Neighbours"), strict=True)
+        indices, floors = zip(
+            *backend.map(query, spans(len(rows), 4096), "Neighbours"), strict=True
+        )
         return np.concatenate(indices), np.concatenate(floors)
 
     rows = tree.indices  # in the tree's own order, successive queries touch the same memory

@@ -1,0 +1,216 @@
+"""The public functions: check input once, then labels -> graph -> method -> result."""
+
+from typing import Any
+
+import numpy as np
+
+from gbssl._support.checks import check_choice, check_count, check_positive, refuse_options
+from gbssl._support.progress import showing_progress
+from gbssl.backends import Array, choose_backend, move
+from gbssl.graph import Graph, Recipe, build_graph
+from gbssl.inputs import DEFAULT_MARKERS, as_features, as_labels, as_prior
+from gbssl.methods import METHODS, Problem
+from gbssl.neighbors import as_points, nearest_others
+from gbssl.result import Result
+from gbssl.solvers import SolverOptions
+
+
+def propagate(
+    X: Any,
+    y: Any,
+    *,
+    method: str = "auto",
+    solver: str = "auto",
+    alpha: float | None = None,
+    tol: float | None = None,
+    terms: int | None = None,
+    rank: int | None = None,
+    columns: int | None = None,
+    anchors: int | None = None,
+    k: int | None = None,
+    sigma: float | None = None,
+    metric: str | None = None,
+    search: str | None = None,
+    prior: Any = None,
+    unlabeled: Any = DEFAULT_MARKERS,
+    backend: str | None = None,
+    seed: int = 0,
+    progress: bool | None = None,
+) -> Result:
+    """Label every row of `X` from the few labels in `y`.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame of shape (n, d), or Graph
+        Features, or a graph over the rows. A square array is features.
+    y : array-like of shape (n,)
+        A class for each labelled row, and a marker for the others.
+    method : {"auto", "lgc", "gfhf", "lnp", "harmonic", "poisson", "anchor"}
+        "auto" needs no tuning. A named method is its published formula and nothing more.
+    solver : {"auto", "neumann", "cg", "direct", "svd", "nystrom", "takahashi"}
+        "auto" iterates until the error is proved to be within `tol`.
+    alpha : float, optional
+        How far labels travel, between 0 and 1. It is 0.99 for "lgc", "gfhf" and "lnp".
+    tol : float, default 1e-4
+        The relative Frobenius error allowed in the scores.
+    terms : int, optional
+        Stop the Neumann series at this power.
+    rank, columns : int, optional
+        The rank for "svd" and "nystrom", and the columns that "nystrom" samples.
+    anchors : int, optional
+        The number of anchors for method="anchor".
+    k, sigma, metric, search : optional
+        As in `knn_graph`.
+    prior : "uniform" or mapping, optional
+        The share of each class among all rows, for method="auto".
+    unlabeled : optional
+        The marker for no label, in place of -1. NaN, None, pd.NA, "" and masked entries always
+        mean no label.
+    backend : {"numpy", "cupy", "auto"}, optional
+        Where to compute; by default where `X` lives. Results come back to where `X` lives.
+    seed : int, default 0
+        For the steps that sample.
+    progress : bool, optional
+        By default, long work shows a bar in a terminal or notebook.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> X = [[0.0], [1.0], [2.0], [10.0], [11.0], [12.0]]
+    >>> propagate(X, ["low", None, None, None, None, "high"], k=2).labels.tolist()
+    ['low', 'low', 'low', 'high', 'high', 'high']
+    """
+    check_choice("method", method, METHODS)
+    check_count("seed", seed, least=0)
+    if isinstance(X, Graph):
+        method = _method_for(X, method)
+    kind = METHODS[method]
+    own_options = {"alpha": alpha, "prior": prior, "anchors": anchors}
+    foreign = {name: value for name, value in own_options.items() if name not in kind.options}
+    refuse_options(f"to method={method!r}", **foreign)
+    alpha = None if alpha is None else check_positive("alpha", alpha, below=1)
+    options = SolverOptions.checked(solver, tol, terms, rank, columns, seed)
+    graph_options: dict[str, Any] = {"k": k, "sigma": sigma, "metric": metric, "search": search}
+
+    with showing_progress(progress):
+        if isinstance(X, Graph):
+            refuse_options("to a Graph, which is already built", **graph_options)
+            index = X.space.features.index if X.space else None
+            labels, home = as_labels(y, len(X), unlabeled, index), X.backend
+            shares = as_prior(prior, labels.classes)
+            graph, seconds = X.on(choose_backend(backend, home)), {}
+        else:
+            given = {name: value for name, value in graph_options.items() if value is not None}
+            recipe = Recipe(weights="lnp" if method == "lnp" else "rbf", seed=seed, **given)
+            features = as_features(X, backend)
+            labels, home = as_labels(y, features.shape[0], unlabeled, features.index), features.home
+            shares = as_prior(prior, labels.classes)
+            graph = build_graph(features, recipe)
+            seconds = dict(graph.origin.seconds)
+        with graph.backend.session():
+            problem = Problem(graph, labels, options, alpha, shares, anchors)
+            return Result(kind, problem, home, seconds)
+
+
+def _method_for(graph: Graph, method: str) -> str:
+    if graph.directed and method not in ("auto", "lnp"):
+        raise ValueError(f"method={method!r} needs a symmetric graph, and this one is LNP's.")
+    if not graph.directed and method == "lnp":
+        raise ValueError('method="lnp" needs features, or a graph built with weights="lnp".')
+    if method == "anchor":
+        raise ValueError('method="anchor" builds its own graph, so it needs features.')
+    return "lnp" if graph.directed else method
+
+
+def knn_graph(
+    X: Any,
+    k: int = 15,
+    *,
+    sigma: float | None = None,
+    weights: str = "rbf",
+    metric: str = "euclidean",
+    search: str = "auto",
+    backend: str | None = None,
+    seed: int = 0,
+    progress: bool | None = None,
+) -> Graph:
+    """Join each row to its `k` nearest neighbours.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame of shape (n, d)
+    k : int, default 15
+        At most n - 1 are used.
+    sigma : float, optional
+        Gives the paper's graph on the raw features: exp(-distance² / 2 sigma²) wherever either
+        row lists the other. By default the space and the bandwidths come from the data.
+    weights : {"rbf", "lnp"}
+        "lnp" gives the directed graph whose weights best rebuild each row from its neighbours.
+    metric, search, backend, seed, progress
+        As in `knn`.
+
+    Returns
+    -------
+    Graph
+        It refers to `X` without copying it, for `Result.predict`.
+
+    Examples
+    --------
+    >>> knn_graph([[0.0], [1.0], [3.0]], k=1, sigma=1.0).weights.toarray().round(2)
+    array([[0.  , 0.61, 0.  ],
+           [0.61, 0.  , 0.14],
+           [0.  , 0.14, 0.  ]])
+    """
+    recipe = Recipe(k, sigma, weights, metric, search, seed)
+    with showing_progress(progress):
+        features = as_features(X, backend)
+        return build_graph(features, recipe).on(features.home)
+
+
+def knn(
+    X: Any,
+    k: int = 15,
+    *,
+    metric: str = "euclidean",
+    search: str = "auto",
+    backend: str | None = None,
+    seed: int = 0,
+    progress: bool | None = None,
+) -> tuple[Array, Array]:
+    """Each row's `k` nearest other rows, nearest first, with ties going to the lower index.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame of shape (n, d)
+    k : int, default 15
+        At most n - 1 are returned.
+    metric : {"euclidean", "cosine"}
+        Under "cosine" a row of zeros has no neighbours: its indices are -1.
+    search : {"auto", "exact", "approximate"}
+        "approximate" finds at least 98% of the true neighbours, as measured on a sample. "auto"
+        is exact while that is cheap.
+    backend, seed, progress
+        As in `propagate`.
+
+    Returns
+    -------
+    indices, distances : arrays of shape (n, k)
+
+    Examples
+    --------
+    >>> indices, distances = knn([[0.0], [1.0], [3.0]], k=1)
+    >>> indices.ravel(), distances.ravel()
+    (array([1, 0, 1]), array([1., 1., 2.]))
+    """
+    Recipe(k, metric=metric, search=search, seed=seed)  # checks the options
+    features = as_features(X, backend)
+    if features.shape[0] < 2:
+        raise ValueError("X has one row, so it has no neighbours.")
+    with showing_progress(progress), features.backend.session():
+        points = as_points(features, metric)
+        found = nearest_others(points, min(k, len(points) - 1), search, seed)
+        distances = points.distances(found.gaps).astype(features.dtype)
+        return move(found.indices.astype(np.int64), features.home), move(distances, features.home)

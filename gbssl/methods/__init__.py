@@ -1,0 +1,13 @@
+"""Methods: which system each one solves, and how it reads the scores."""
+
+from gbssl.methods.auto import Auto
+from gbssl.methods.base import Columns, Method, Problem
+from gbssl.methods.harmonic import Harmonic
+from gbssl.methods.poisson import Poisson
+from gbssl.methods.spreading import GFHF, LGC, LNP
+
+METHODS: dict[str, type[Method]] = {
+    method.name: method for method in (Auto, LGC, GFHF, LNP, Harmonic, Poisson)
+}
+
+__all__ = ["METHODS", "Columns", "Method", "Problem"]

@@ -1,0 +1,112 @@
+"""Damped diffusion over a whole graph, accurate even where very little arrives."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gbssl.backends import Array
+from gbssl.graph import Graph
+from gbssl.methods.topology import reaching, walk_of
+from gbssl.solvers import Solution, SolverOptions, System, Walk, prepare_solver
+
+_CLEAR = 8  # a score this many times its error bound can be trusted
+_ANCHOR = 200  # and this many times, can be the boundary of a follow-up solve
+_FOLLOW_UPS = 16
+_FINE = SolverOptions(tol=1e-7)
+
+
+class Diffusion:
+    """G = (I - alpha T)^-1 B, for sources B that are not negative."""
+
+    def __init__(
+        self, graph: Graph, alpha: float, options: SolverOptions, rooted: bool = False
+    ) -> None:
+        self.graph, self.alpha, self.options = graph, alpha, options
+        self.walk = walk_of(graph)
+        self.system = System(self.walk, alpha, rooted)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_solve"}
+
+    @cached_property
+    def _solve(self) -> Callable[[Array], Solution]:
+        return prepare_solver(self.system, self.options)
+
+    def solve(self, sources: Array) -> Solution:
+        solution = self._solve(sources)
+        if self.options.converges:  # the exact answer has no negative entry
+            self.walk.backend.xp.maximum(solution.values, 0, out=solution.values)
+        return solution
+
+    def settle(
+        self, solution: Solution, sources: Array, reachable: Callable[[], np.ndarray] | None
+    ) -> tuple[Array, Array]:
+        """G with its faint rows solved again, and a mask of the rows that can be trusted.
+
+        Far from every label, values fall below the error of the solve. Solving for those rows
+        alone, with the others as their boundary, resolves several more orders of magnitude each
+        time. `reachable` gives the rows with a path to a source; None skips the follow-up.
+        """
+        backend, xp = self.walk.backend, self.walk.backend.xp
+        values, errors = solution.values, solution.row_errors
+        if not self.options.converges:
+            values = xp.maximum(values, 0)
+            return values, backend.row_peaks(values) > 0
+        peaks = backend.row_peaks(values)
+        settled = peaks > _CLEAR * errors
+        if reachable is None or bool(settled.all()):
+            return values, settled
+        connected = backend.upload(reachable())
+        if bool((settled | ~connected).all()):
+            return values, settled
+        values, walk = values.copy(), self.walk
+        rows, faint = xp.arange(walk.size), connected & (peaks <= _ANCHOR * errors)
+        current = values
+        for _ in range(_FOLLOW_UPS):
+            inside = xp.flatnonzero(faint)
+            current = current * ~faint[:, None]
+            sources = self.alpha * (walk.transitions[inside] @ current) + sources[inside]
+            walk, rows = walk.within(inside), rows[inside]
+            if float(sources.max()) < 1e-280:
+                break
+            current, errors, _ = prepare_solver(System(walk, self.alpha), _FINE)(sources)
+            current = xp.maximum(current, 0)
+            peaks = backend.row_peaks(current)
+            clear, faint = peaks > _CLEAR * errors, peaks <= _ANCHOR * errors
+            values[rows[clear]], settled[rows[clear]] = current[clear], True
+            if bool(clear.all()) or bool(faint.all()):
+                break
+        return values, settled
+
+    def inverse_row(self, row: int) -> Array:
+        """One row of (I - alpha T)^-1, or of the approximation that the solver stands for."""
+        if not self.walk.symmetric:
+            return _directed_inverse_row(self.walk, self.alpha, row, self.options)
+        fine = Diffusion(self.graph, self.alpha, _FINE) if self.options.converges else self
+        unit = unit_column(self.walk, row)
+        solution = fine.solve(unit)
+        column = solution.values
+        if self.options.converges:
+            column, _ = fine.settle(solution, unit, lambda: reaching(self.graph, np.array([row])))
+        return column[:, 0] * self.walk.degrees / self.walk.degrees[row]  # a walk is reversible
+
+
+def unit_column(walk: Walk, row: int) -> Array:
+    unit = walk.backend.xp.zeros((walk.size, 1))
+    unit[row] = 1
+    return unit
+
+
+def _directed_inverse_row(walk: Walk, alpha: float, row: int, options: SolverOptions) -> Array:
+    """The series on the transpose. No term is negative, so tiny entries keep their digits."""
+    if not options.converges and options.terms is None:
+        raise ValueError(f"solver={options.name!r} cannot explain LNP's rows; use the default.")
+    step = walk.backend.product(walk.transitions.T.tocsr())
+    terms = math.ceil(math.log(1e-9) / math.log(alpha)) if options.terms is None else options.terms
+    values = unit = unit_column(walk, row)
+    for _ in range(terms):
+        values = step(values, alpha, unit)
+    return values[:, 0]

@@ -1,0 +1,38 @@
+"""Zhu's harmonic function: labels are clamped, and each other row is its neighbours' mean."""
+
+import numpy as np
+
+from gbssl.backends import to_host
+from gbssl.methods.base import Columns, Method, Problem
+from gbssl.methods.diffusion import unit_column
+from gbssl.methods.laplacian import Grounded
+
+
+class Harmonic(Method):
+    name = "harmonic"
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        free = self.reachable.copy()
+        free[self.labels.rows] = False
+        self._grounded = Grounded(self.graph, free, problem.solver)
+
+    def solve(self, classes: slice) -> Columns:
+        xp = self.backend.xp
+        clamped = self.on_labelled_rows(self.backend.upload(self.labels.one_hot(classes)))
+        solution = self._grounded.solve(self._grounded.walk.step(clamped))
+        scores = solution.values + clamped
+        evidence = xp.maximum(scores, 0)
+        settled = self.backend.row_peaks(evidence) > 0
+        if self.problem.solver.converges:
+            scores = xp.minimum(evidence, 1)
+            if self.is_whole(classes):  # an exact row sums to 1
+                settled = xp.abs(evidence.sum(axis=1) - 1) < 0.05
+        return Columns(scores, evidence, settled, solution.status)
+
+    def influence(self, row: int) -> np.ndarray:
+        walk = self._grounded.walk
+        unit = unit_column(walk, row)
+        # The chance that a walk from the row ends at each label.
+        arrivals = walk.step(self._grounded.potential(unit)) * walk.degrees[:, None] + unit
+        return to_host(arrivals[self.labelled, 0])

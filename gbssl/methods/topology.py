@@ -1,0 +1,39 @@
+"""What follows from a graph's edges alone. The searches run on the host."""
+
+import numpy as np
+
+from gbssl.backends import Array, to_host
+from gbssl.graph import Graph
+from gbssl.solvers import Walk
+
+
+def walk_of(graph: Graph) -> Walk:
+    return graph.prepared("walk", lambda: Walk(graph.weights, symmetric=not graph.directed))
+
+
+def components(graph: Graph) -> np.ndarray:
+    """The number of each row's connected component."""
+    from scipy.sparse.csgraph import connected_components
+
+    # In a symmetric graph the two kinds agree, and strong ones need no transpose.
+    kind = "weak" if graph.directed else "strong"
+    return graph.prepared(
+        "components", lambda: connected_components(to_host(graph.weights), connection=kind)[1]
+    )
+
+
+def reaching(graph: Graph, targets: np.ndarray) -> np.ndarray:
+    """A mask of the rows with a path to one of the `targets`."""
+    if graph.directed:
+        return nearest_of(graph, targets) >= 0
+    pieces = components(graph)
+    return np.bincount(pieces[targets], minlength=len(graph))[pieces] > 0
+
+
+def nearest_of(graph: Graph, targets: np.ndarray) -> Array:
+    """For each row, the target at the end of its likeliest walk; negative if there is none."""
+    from scipy.sparse.csgraph import dijkstra
+
+    costs = to_host(walk_of(graph).transitions).T.tocsr(copy=True)
+    costs.data = 0.01 - np.log(np.maximum(costs.data, 1e-308))
+    return dijkstra(costs, indices=targets, min_only=True, return_predecessors=True)[2]

@@ -1,0 +1,6 @@
+"""The result, and what a user can ask of it."""
+
+from gbssl.result.report import Report
+from gbssl.result.result import Result
+
+__all__ = ["Report", "Result"]

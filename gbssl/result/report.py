@@ -1,0 +1,42 @@
+"""What ran, and how well."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    method: str
+    solver: str
+    """Every solver that contributed, joined by "+"."""
+    backend: str
+    iterations: int
+    converged: bool
+    """Whether the relative Frobenius error of `scores` is proved to be within `tol`."""
+    error_bound: float | None
+    """No entry of `scores` is further from the exact formula. None where none is proven."""
+    search: str | None
+    recall: float | None
+    """The share of true neighbours found: 1 if exact, and None for a graph that was supplied."""
+    seconds: dict[str, float]
+    chosen: dict[str, Any] = field(default_factory=dict)
+    """The settings that the method used."""
+    history: tuple[tuple[int, float], ...] = ()
+    """Pairs of an iteration and the relative residual after it."""
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name} {_short(value)}" for name, value in self.chosen.items())
+        state = "converged" if self.converged else "not converged"
+        bound = "none proven" if self.error_bound is None else f"{self.error_bound:.1e}"
+        lines = {
+            "method": f"{self.method} ({settings})" if settings else self.method,
+            "solver": f"{self.solver} on {self.backend}, {self.iterations:,} iterations, {state}",
+            "error bound": bound,
+            "search": self.search and f"{self.search}, recall {self.recall:.3f}",
+            "seconds": ", ".join(f"{stage} {time:.3f}" for stage, time in self.seconds.items()),
+        }
+        return "\n".join(f"{name:<12} {text}" for name, text in lines.items() if text)
+
+
+def _short(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

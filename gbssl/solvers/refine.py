@@ -1,0 +1,98 @@
+"""Iterative refinement: fast, rough corrections, judged by the true residual in float64."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gbssl._support.progress import Progress
+from gbssl.backends import Array
+from gbssl.solvers.monitor import Goal, Monitor
+from gbssl.solvers.system import Check, Solution, Status, System
+
+_MOST_ROUNDS = 8
+
+
+class Corrector(NamedTuple):
+    """One way to solve the system roughly."""
+
+    name: str
+    solve: Callable[[System, Array, Monitor], Array | None]
+    """Returns None where it does not apply."""
+    limit: int = 1
+    """The most iterations that it gets."""
+    floor: float = 1e-14
+    """The smallest relative residual that is worth asking it for."""
+
+
+def solve_converged(
+    system: System, sources: Array, tol: float, ladder_for: Callable[[System], Sequence[Corrector]]
+) -> Solution:
+    """Refine until the relative error is proved to be at most `tol`, or no corrector helps."""
+    if system.horizon == math.inf:
+        _bound_lifetimes(system, ladder_for(system))
+    ladder = ladder_for(system)
+    if system.horizon == math.inf:  # nothing can be proved, so get the residual as low as it goes
+        outcome = _refine(system, sources, ladder, Goal(1e-13), lambda check: _miss(check) / 1e-13)
+    else:
+        goal = Goal(0, 0.7 * tol / system.horizon)
+        outcome = _refine(system, sources, ladder, goal, lambda check: check.relative_error / tol)
+    return solution_of(*outcome, tol)
+
+
+def solution_of(values: Array, check: Check, status: Status, tol: float) -> Solution:
+    bound = check.entry_error if math.isfinite(check.entry_error) else None
+    converged = check.relative_error <= tol
+    status = Status(status.solver, status.iterations, converged, bound, status.history)
+    return Solution(values, check.row_errors, status)
+
+
+def _miss(check: Check) -> float:
+    return float(abs(check.residual).max())
+
+
+def _bound_lifetimes(system: System, ladder: Sequence[Corrector]) -> None:
+    """If (I - T) t is within r < 1 of all ones, no walk outlasts t / (1 - r) on average."""
+    ones = system.walk.backend.xp.ones((system.walk.size, 1))
+    goal = Goal(0.03 / math.sqrt(system.walk.size))
+    times, check, _ = _refine(system, ones, ladder, goal, lambda check: 4 * _miss(check))
+    doubt = _miss(check) + 3 * system.walk.rounding * float(abs(times).max())
+    if doubt < 0.9:
+        system.lifetimes = times[:, 0] / (1 - doubt)
+
+
+def _refine(
+    system: System,
+    sources: Array,
+    ladder: Sequence[Corrector],
+    goal: Goal,
+    shortfall_of: Callable[[Check], float],
+) -> tuple[Array, Check, Status]:
+    """Use each corrector for as long as it helps, until the shortfall is at most 1."""
+    values, check, shortfall = None, None, math.inf
+    names: dict[str, None] = {}
+    history = [(0, 1.0)]
+    with Progress("Solving") as progress, np.errstate(all="ignore"):
+        for corrector in ladder:
+            for _ in range(_MOST_ROUNDS):
+                if check and (shortfall <= 1 or check.is_rounding):
+                    break
+                within_reach = goal._replace(of_sources=max(goal.of_sources, corrector.floor))
+                monitor = Monitor(within_reach, corrector.limit, history, progress)
+                trial = corrector.solve(system, check.residual if check else sources, monitor)
+                if trial is None:
+                    break
+                if values is not None:
+                    trial += values
+                trial_check, before = system.check(trial, sources), shortfall
+                if (after := shortfall_of(trial_check)) < before:
+                    values, check, shortfall = trial, trial_check, after
+                    names[corrector.name] = None
+                    goal = Goal(0.4 / max(shortfall, 1))
+                if monitor.ran_out or not after < before / 2:
+                    break
+    if values is None or check is None:
+        values = system.walk.backend.xp.zeros_like(sources)
+        check, names = system.check(values, sources), {ladder[0].name: None}
+    return values, check, Status("+".join(names), history[-1][0], history=tuple(history))

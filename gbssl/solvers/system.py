@@ -1,0 +1,121 @@
+"""The linear system behind every method, and what its residual proves about an answer."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gbssl.backends import Array, to_host
+from gbssl.solvers.walk import Walk
+
+
+@dataclass(frozen=True)
+class Status:
+    solver: str
+    iterations: int = 0
+    converged: bool = True
+    error_bound: float | None = 0.0
+    history: tuple[tuple[int, float], ...] = ()
+    """Iterations, and the relative residual after each."""
+
+    def __add__(self, other: "Status") -> "Status":
+        """The status of two solves together."""
+        bounds = self.error_bound, other.error_bound
+        return Status(
+            "+".join(dict.fromkeys(f"{self.solver}+{other.solver}".split("+"))),
+            self.iterations + other.iterations,
+            self.converged and other.converged,
+            None if bounds[0] is None or bounds[1] is None else max(bounds[0], bounds[1]),
+            self.history or other.history,
+        )
+
+
+class Solution(NamedTuple):
+    values: Array
+    """G, of shape (n, b), in float64."""
+    row_errors: Array
+    """A bound on the error of each row of G."""
+    status: Status
+
+
+class Check(NamedTuple):
+    """What the residual of some G proves."""
+
+    residual: Array
+    row_errors: Array
+    entry_error: float
+    """A bound on the error of every score."""
+    relative_error: float
+    """A bound on the scores' error in the Frobenius norm, over their own norm."""
+    is_rounding: bool = False
+    """Whether the residual is too small for any further step to prove more."""
+
+
+@dataclass
+class System:
+    """(I - alpha T) G = B, with scores F = G, or F = D^1/2 G if `rooted`.
+
+    The rooted form is LGC's (I - alpha S) F = D^1/2 B. With alpha = 1 every walk must end.
+    """
+
+    walk: Walk
+    alpha: float
+    rooted: bool = False
+    lifetimes: Array | float = math.inf
+    """Bounds on the row sums of the inverse: how many steps a walk from each row lasts."""
+    factors: Any = field(default=None, repr=False)
+    """A factorization, once a solver has made one."""
+
+    def __post_init__(self) -> None:
+        if self.alpha < 1:
+            self.lifetimes = 1 / (1 - self.alpha)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "factors": None}
+
+    @property
+    def horizon(self) -> float:
+        """A bound on the inverse in the maximum norm, and on its symmetric form in the 2-norm."""
+        return float(self.lifetimes if isinstance(self.lifetimes, float) else self.lifetimes.max())
+
+    def residual(self, values: Array, sources: Array) -> Array:
+        residual = self.walk.step(values, self.alpha, sources)
+        residual -= values
+        return residual
+
+    def check(self, values: Array, sources: Array) -> Check:
+        """Bound the error of `values`, counting the rounding of the residual itself.
+
+        The inverse has no negative entry, so an error is at most the row's lifetime times the
+        largest residual. For a symmetric graph the 2-norm gives a second bound.
+        """
+        walk, backend, horizon = self.walk, self.walk.backend, self.horizon
+        xp, residual = backend.xp, self.residual(values, sources)
+        if horizon == math.inf:
+            return Check(residual, xp.full(walk.size, math.inf), math.inf, math.inf)
+        rounding = 3 * walk.rounding
+        misses, noise = backend.column_peaks(residual), rounding * backend.column_peaks(values)
+        squares = backend.row_dots(values, values)
+        scale = walk.roots if self.rooted else xp.ones(walk.size)
+        row_errors = self.lifetimes * (misses + noise).max() * xp.ones(walk.size)
+        total = _length(scale * self.lifetimes, xp) * _length(misses + noise, xp)
+        if walk.symmetric:
+            norm = xp.sqrt((walk.degrees * backend.row_dots(residual, residual)).sum())
+            norm = horizon * (norm + rounding * xp.sqrt((walk.degrees * squares).sum()))
+            row_errors = xp.minimum(row_errors, norm / walk.roots)
+            total = xp.minimum(total, norm * (scale / walk.roots).max())
+        size = xp.sqrt((scale * scale * squares).sum())
+        figures = [(scale * row_errors).max(), total, size, misses.max() - noise.max() / 8]
+        entry, total, size, excess = to_host(xp.stack(figures)).tolist()
+        return Check(residual, row_errors, entry, total / max(size, 1e-300), excess <= 0)
+
+
+def _length(vector: Array, xp: Any) -> Array:
+    return xp.sqrt((vector * vector).sum())
+
+
+def safe_ratio(top: Array, bottom: Array, xp: Any) -> Array:
+    """`top / bottom`, and zero for a column that has already converged."""
+    usable = xp.abs(bottom) > np.finfo(bottom.dtype).tiny * 1e6
+    return xp.where(usable, top, 0) / xp.where(usable, bottom, 1)

@@ -1,0 +1,62 @@
+"""The random walk on a graph, as products with blocks of columns."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gbssl.backends import Array, Product, Sparse, backend_of
+
+
+class Walk:
+    """T = D^-1 W. If W is symmetric, T is similar to the symmetric S = D^-1/2 W D^-1/2.
+
+    The rows of T sum to 1, or to less where the walk can leave the rows that it covers.
+    """
+
+    def __init__(self, weights: Sparse, symmetric: bool, degrees: Array | None = None) -> None:
+        self.weights, self.symmetric = weights, symmetric
+        self.backend = backend_of(weights)
+        self.size: int = weights.shape[0]
+        if degrees is None:
+            degrees = self.backend.row_sums(weights)
+            degrees = self.backend.xp.where(degrees > 0, degrees, 1)  # an isolated row stays empty
+        self.degrees = degrees
+        self.roots = self.backend.xp.sqrt(degrees)
+        self._symmetric_products: dict[Any, Product] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Walk, (self.weights, self.symmetric, self.degrees)
+
+    def within(self, rows: Array) -> "Walk":
+        """The walk that ends when it leaves these ascending rows."""
+        return Walk(self.weights[rows][:, rows], self.symmetric, self.degrees[rows])
+
+    @cached_property
+    def transitions(self) -> Sparse:
+        """T, in float64."""
+        degrees = self.backend.per_entry(self.weights, self.degrees)
+        return self.backend.with_data(self.weights, self.weights.data / degrees)
+
+    @cached_property
+    def step(self) -> Product:
+        """Products with T, in float64."""
+        return self.backend.product(self.transitions)
+
+    def similar(self, dtype: Any) -> Sparse:
+        """S."""
+        data = self.weights.data / self.backend.per_entry(self.weights, self.roots)
+        data /= self.roots[self.weights.indices]
+        return self.backend.with_data(self.weights, data.astype(dtype, copy=False))
+
+    def symmetric_step(self, dtype: Any) -> Product:
+        """Products with S."""
+        if dtype not in self._symmetric_products:
+            self._symmetric_products[dtype] = self.backend.product(self.similar(dtype))
+        return self._symmetric_products[dtype]
+
+    @cached_property
+    def rounding(self) -> float:
+        """The most that float64 can misplace an entry of a residual, as a share of its terms."""
+        longest = int(self.backend.xp.diff(self.weights.indptr).max())
+        return (longest + 4) * float(np.finfo(np.float64).eps)
