@@ -1,0 +1,21 @@
+"""The `gbssl` command, also as `python -m gbssl`."""
+
+import sys
+
+from gbssl._support.extras import needs_extra
+
+
+def main() -> None:
+    """Run a command. Whatever the user can put right ends in one line and a non-zero status."""
+    try:
+        with needs_extra("cli"):
+            from gbssl.cli import run
+    except ModuleNotFoundError as error:
+        sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    sys.exit(run(sys.argv[1:]))
+
+
+if __name__ == "__main__":
+    main()
