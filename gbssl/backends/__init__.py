@@ -1,7 +1,14 @@
 """The only code that knows NumPy from CuPy."""
 
 from gbssl.backends.base import Array, Backend, Product, Sparse, spans
-from gbssl.backends.selection import HOST, backend_of, choose_backend, move, to_host
+from gbssl.backends.selection import (
+    HOST,
+    backend_of,
+    choose_backend,
+    describe_backends,
+    move,
+    to_host,
+)
 
 __all__ = [
     "HOST",
@@ -11,6 +18,7 @@ __all__ = [
     "Sparse",
     "backend_of",
     "choose_backend",
+    "describe_backends",
     "move",
     "spans",
     "to_host",

@@ -1,23 +1,69 @@
 """Choosing a back end, and moving arrays between back ends."""
 
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+
 from gbssl._support.checks import check_choice
 from gbssl.backends.base import Array, Backend
+from gbssl.backends.cuda import CudaBackend, load_cupy
 from gbssl.backends.host import HostBackend
 
 HOST = HostBackend()
+_DLPACK_CUDA = 2, 13  # device memory, and managed memory
 
 
-def backend_of(array: object) -> Backend:
-    """The back end on which a dense or sparse array lives."""
-    return HOST
+def gpu_backend(number: int | None = None) -> CudaBackend:
+    """The back end on one GPU, by default the current one. Raises unless that GPU works."""
+    return _on_gpu(load_cupy().cupy.cuda.runtime.getDevice() if number is None else number)
+
+
+@cache
+def _on_gpu(number: int) -> CudaBackend:
+    return CudaBackend(load_cupy(), number)
+
+
+def backend_of(array: Any) -> Backend:
+    """The back end on which a dense or sparse array, a tensor or a linear operator lives."""
+    kind = type(array)
+    if kind is np.ndarray:
+        return HOST
+    if hasattr(kind, "tocsr"):
+        return backend_of(getattr(array, "data", None))
+    if hasattr(kind, "__dlpack_device__"):
+        place, number = array.__dlpack_device__()
+        return gpu_backend(number) if place in _DLPACK_CUDA else HOST
+    is_cupys = any(base.__module__.startswith("cupyx.") for base in kind.__mro__)
+    return gpu_backend() if is_cupys else HOST
 
 
 def choose_backend(name: str | None, home: Backend) -> Backend:
     """The back end that `backend=name` asks for, given where the input lives."""
     if name is None:
         return home
-    check_choice("backend", name, ("numpy", "auto"))
+    check_choice("backend", name, ("numpy", "cupy", "auto"))
+    if name == "numpy":
+        return HOST
+    if isinstance(home, CudaBackend):
+        return home
+    if name == "cupy":
+        return gpu_backend()
+    with suppress(ImportError, RuntimeError):
+        return gpu_backend()
     return HOST
+
+
+def describe_backends() -> dict[str, str]:
+    """For each back end, what it runs on, or why it is unavailable."""
+    try:
+        gpu = f"available: {gpu_backend().describe()}"
+    except (ImportError, RuntimeError) as error:
+        gpu = f"unavailable: {error}"
+    with HOST.session() as threads:
+        host = f"available: NumPy {np.__version__} on {threads} thread{'s' * (threads > 1)}"
+    return {"numpy": host, "cupy": gpu}
 
 
 def to_host(array: Array) -> Array:
