@@ -8,6 +8,7 @@ from gbssl._support.checks import check_choice, check_count, check_positive, ref
 from gbssl._support.progress import showing_progress
 from gbssl.backends import Array, choose_backend, move
 from gbssl.graph import Graph, Recipe, build_graph
+from gbssl.graph.deferred import DeferredGraph
 from gbssl.inputs import DEFAULT_MARKERS, as_features, as_labels, as_prior
 from gbssl.methods import METHODS, Problem
 from gbssl.neighbors import as_points, nearest_others
@@ -91,6 +92,9 @@ def propagate(
     own_options = {"alpha": alpha, "prior": prior, "anchors": anchors}
     foreign = {name: value for name, value in own_options.items() if name not in kind.options}
     refuse_options(f"to method={method!r}", **foreign)
+    if method == "anchor":
+        unused = {"k": k, "sigma": sigma, "search": search, "tol": tol, "terms": terms}
+        refuse_options("to method='anchor'", solver=None if solver == "auto" else solver, **unused)
     alpha = None if alpha is None else check_positive("alpha", alpha, below=1)
     options = SolverOptions.checked(solver, tol, terms, rank, columns, seed)
     graph_options: dict[str, Any] = {"k": k, "sigma": sigma, "metric": metric, "search": search}
@@ -108,7 +112,7 @@ def propagate(
             features = as_features(X, backend)
             labels, home = as_labels(y, features.shape[0], unlabeled, features.index), features.home
             shares = as_prior(prior, labels.classes)
-            graph = build_graph(features, recipe)
+            graph = (DeferredGraph if method == "anchor" else build_graph)(features, recipe)
             seconds = dict(graph.origin.seconds)
         with graph.backend.session():
             problem = Problem(graph, labels, options, alpha, shares, anchors)

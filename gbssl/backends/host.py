@@ -46,6 +46,9 @@ class HostBackend(Backend):
     def session(self) -> AbstractContextManager[int]:
         return threads.session()
 
+    def threaded_blas(self) -> AbstractContextManager[None]:
+        return threads.threaded_blas()
+
     def map(
         self, function: Callable[[Item], Outcome], items: Sequence[Item], label: str | None = None
     ) -> list[Outcome]:

@@ -28,25 +28,23 @@ class _BlasLimiter:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._holders: set[object] = set()
+        self._holders: set[int] = set()
         self._limits: Any = None
         self._allowed = 1
 
-    @contextmanager
-    def held(self) -> Iterator[int]:
-        """Yield the number of threads that the user's own limits allow."""
-        holder = object()
-        try:
-            with self._lock:
-                if not self._holders:
-                    self._allowed = min([_cores(), *(lib["num_threads"] for lib in _blas().info())])
-                    self._limits = _blas().limit(limits=1)
-                self._holders.add(holder)
-            yield self._allowed
-        finally:
-            with self._lock:
-                self._holders.discard(holder)
-                self._restore_if_idle()
+    def acquire(self) -> int:
+        """Return the number of threads that the user's own limits allow."""
+        with self._lock:
+            self._holders.add(threading.get_ident())
+            if self._limits is None:
+                self._allowed = min([_cores(), *(lib["num_threads"] for lib in _blas().info())])
+                self._limits = _blas().limit(limits=1)
+            return self._allowed
+
+    def release(self) -> None:
+        with self._lock:
+            self._holders.discard(threading.get_ident())
+            self._restore_if_idle()
 
     def _restore_if_idle(self) -> None:
         if not self._holders and self._limits is not None:
@@ -75,12 +73,25 @@ def session() -> Iterator[int]:
     if _team.size:
         yield _team.size
         return
-    with _limiter.held() as size, ThreadPoolExecutor(max(size - 1, 1), "gbssl") as pool:
-        try:
+    try:
+        size = _limiter.acquire()
+        with ThreadPoolExecutor(max(size - 1, 1), "gbssl") as pool:
             _team.pool, _team.size = pool, size
             yield size
-        finally:
-            _team.pool, _team.size = None, 0
+    finally:
+        _team.pool, _team.size = None, 0
+        _limiter.release()
+
+
+@contextmanager
+def threaded_blas() -> Iterator[None]:
+    """Give BLAS its threads back for a while, for work that is a few large calls."""
+    try:
+        _limiter.release()
+        yield
+    finally:
+        if _team.pool is not None:
+            _limiter.acquire()
 
 
 def parallel_map(function: Callable[[Any], Any], items: Sequence[Any], label: str | None) -> list:

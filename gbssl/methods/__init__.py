@@ -1,5 +1,6 @@
 """Methods: which system each one solves, and how it reads the scores."""
 
+from gbssl.methods.anchor import Anchor
 from gbssl.methods.auto import Auto
 from gbssl.methods.base import Columns, Method, Problem
 from gbssl.methods.harmonic import Harmonic
@@ -7,7 +8,7 @@ from gbssl.methods.poisson import Poisson
 from gbssl.methods.spreading import GFHF, LGC, LNP
 
 METHODS: dict[str, type[Method]] = {
-    method.name: method for method in (Auto, LGC, GFHF, LNP, Harmonic, Poisson)
+    method.name: method for method in (Auto, LGC, GFHF, LNP, Harmonic, Poisson, Anchor)
 }
 
 __all__ = ["METHODS", "Columns", "Method", "Problem"]

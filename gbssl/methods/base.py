@@ -56,6 +56,11 @@ class Method(ABC):
     def influence(self, row: int) -> np.ndarray:
         """What each given label adds to the row's linear score for that label's class."""
 
+    @property
+    def converges(self) -> bool:
+        """Whether every row with a path to a label is owed a label."""
+        return self.problem.solver.converges
+
     @cached_property
     def reachable(self) -> np.ndarray:
         """A host mask of the rows with a path to a label."""

@@ -54,7 +54,12 @@ class Diffusion:
         values, errors = solution.values, solution.row_errors
         if not self.options.converges:
             values = xp.maximum(values, 0)
-            return values, backend.row_peaks(values) > 0
+            if self.options.name not in ("svd", "nystrom"):
+                return values, backend.row_peaks(values) > 0
+            # Eigenvectors leak rounding error into rows that no label reaches.
+            settled = backend.row_peaks(values) * self.walk.roots
+            settled = settled > 1e-12 * settled.max()
+            return values, settled & backend.upload(reachable()) if reachable else settled
         peaks = backend.row_peaks(values)
         settled = peaks > _CLEAR * errors
         if reachable is None or bool(settled.all()):

@@ -9,6 +9,7 @@ import numpy as np
 
 from gbssl._support.checks import check_choice, check_count, check_positive, refuse_options
 from gbssl.backends import Array, backend_of
+from gbssl.solvers import low_rank, takahashi
 from gbssl.solvers.bicgstab import bicgstab
 from gbssl.solvers.cg import conjugate_gradients
 from gbssl.solvers.direct import direct, direct_if_cheap
@@ -96,7 +97,13 @@ def _at_unit_scale(solve: Callable[[Array], Solution], sources: Array) -> Soluti
 def _approximation(system: System, options: SolverOptions) -> Callable[[Array], Array]:
     if options.terms is not None:
         return partial(truncated_series, system, terms=options.terms)
-    raise NotImplementedError
+    if system.alpha == 1:
+        raise ValueError(f"solver={options.name!r} serves only the methods that have an alpha.")
+    if options.name == "takahashi":
+        return takahashi.by_takahashi(system)
+    if options.name == "svd":
+        return low_rank.by_eigenpairs(system, options.rank, options.seed)
+    return low_rank.by_nystrom(system, options.rank, options.columns, options.seed)
 
 
 def _ladder(system: System, name: str) -> list[Corrector]:
