@@ -141,7 +141,7 @@ def _text(value: Any) -> str | None:
     return value.strip().lower() if isinstance(value, str) else None
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return True
     return value != value or _text(value) == "" or value in ("nan", "NaN")
@@ -149,12 +149,12 @@ def _is_missing(value: Any) -> bool:
 
 def _markers(values: list[Any], counts: np.ndarray, unlabeled: Any) -> np.ndarray:
     """Which distinct values mean "no label". Missing values always do."""
-    missing = np.array([_is_missing(value) for value in values], dtype=bool)
+    missing = np.array([is_missing(value) for value in values], dtype=bool)
     count_of = {v: int(c) for v, c, m in zip(values, counts, missing, strict=True) if not m}
     if unlabeled is DEFAULT_MARKERS:
         _check_unambiguous(count_of, int(counts[missing].sum()))
         unlabeled = -1
-    if _is_missing(unlabeled):
+    if is_missing(unlabeled):
         return missing
     spellings = _MINUS_ONE if unlabeled == -1 else set()
     marked = {value for value in count_of if value == unlabeled or _text(value) in spellings}

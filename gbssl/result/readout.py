@@ -97,7 +97,7 @@ class Readout:
         backend, method = self.backend, self.method
         self._settled[method.labelled] = True
         self.unreached, self._stand_ins = ~self._settled, None
-        if not method.problem.solver.converges or not bool(self.unreached.any()):
+        if not method.converges or not bool(self.unreached.any()):
             return
         settled = to_host(self._settled)
         self.unreached = backend.upload(~(method.reachable | settled))
@@ -110,8 +110,8 @@ class Readout:
     def _follow(self, table: Array) -> Array:
         return table if self._stand_ins is None else table[self._stand_ins]
 
-    def _shares(self, evidence: Array) -> Array:
-        totals = self.backend.xp.where(self._totals > 0, self._totals, 1)
+    def _shares(self, evidence: Array, rows: Array | slice = slice(None)) -> Array:
+        totals = self.backend.xp.where(self._totals[rows] > 0, self._totals[rows], 1)
         return (evidence / totals[:, None]).astype(self.dtype, copy=False)
 
     def top(self, k: int) -> tuple[Array, Array]:
@@ -148,10 +148,30 @@ class Readout:
         return self._gather("scores", lambda columns: columns.scores)
 
     def proba(self) -> Array:
-        method = self.method
         table = self._gather("proba", lambda columns: self._shares(columns.evidence))
-        table[method.labelled] = 0
-        table[method.labelled, self.backend.upload(method.labels.codes)] = 1
-        table = self._follow(table)
-        table[self.unreached] = 1 / self.shape[1]
+        rows = self.backend.xp.arange(self.shape[0])
+        return self._overridden(self._follow(table), rows)
+
+    def of_rows(self, rows: Array) -> Array:
+        """Some rows of `proba`, with no new solve: after batches, only their best classes count."""
+        xp = self.backend.xp
+        sources = rows if self._stand_ins is None else self._stand_ins[rows]
+        if self._whole:
+            evidence = self._whole.evidence[sources]
+        else:
+            evidence = xp.zeros((rows.shape[0], self.shape[1]))
+            places = xp.arange(rows.shape[0])[:, None]
+            evidence[places, self._best[0][sources]] = self._best[1][sources]
+        return self._overridden(self._shares(evidence, sources), rows)
+
+    def _overridden(self, table: Array, rows: Array) -> Array:
+        """Probabilities of `rows`: one-hot where a label was given, and uniform where unreached."""
+        backend, xp = self.backend, self.backend.xp
+        given = xp.full(self.shape[0], -1)
+        given[self.method.labelled] = backend.upload(self.method.labels.codes)
+        given = self._follow(given)[rows]
+        places = xp.flatnonzero(given >= 0)
+        table[places] = 0
+        table[places, given[places]] = 1
+        table[self.unreached[rows]] = 1 / self.shape[1]
         return table

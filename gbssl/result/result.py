@@ -1,5 +1,6 @@
 """The Result class."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -10,9 +11,16 @@ from gbssl._support.extras import needs_extra
 from gbssl._support.stopwatch import timing
 from gbssl.backends import Array, Backend, move, to_host
 from gbssl.graph import Graph
+from gbssl.inputs import as_features
 from gbssl.methods import Method, Problem
+from gbssl.result.evaluation import Evaluation, evaluate_rows
+from gbssl.result.explanation import Explanation, explain_row
+from gbssl.result.prediction import predicted_blocks
 from gbssl.result.readout import Readout
 from gbssl.result.report import Report
+from gbssl.result.suggest import best_to_label
+from gbssl.result.survey import Survey
+from gbssl.result.suspects import most_suspect
 
 
 class Result:
@@ -59,7 +67,7 @@ class Result:
             chosen=self._method.chosen,
             history=status.history,
         )
-        self._warn_of_gaps(problem.solver.converges)
+        self._warn_of_gaps(self._method.converges)
 
     def _warn_of_gaps(self, should_converge: bool) -> None:
         if count := int((self._codes < 0).sum()):
@@ -77,9 +85,7 @@ class Result:
             )
 
     def _deliver(self, array: Array) -> Array:
-        """An array where the input lived. Text stays on the host."""
-        is_plain = array.dtype.kind in "biuf" and not np.ma.isMaskedArray(array)
-        return move(array, self._home) if is_plain else array
+        return _deliver(array, self._home)
 
     @property
     def graph(self) -> Graph:
@@ -104,6 +110,82 @@ class Result:
             codes, shares = self._readout.top(min(check_count("k", k), len(self._given.classes)))
         return self._deliver(self._given.decode(to_host(codes))), self._deliver(shares)
 
+    @cached_property
+    def support(self) -> Array:
+        """How much label mass reached each row, corrected for degree. The average row has 1.
+
+        Far below 1, a row lies in a region without labels, perhaps a class that has none yet.
+        """
+        with self._method.backend.session():
+            mass = Survey(self._method, tol=1e-4).mass / len(self._given.rows)
+            return self._deliver(mass.astype(self._readout.dtype))
+
+    def suggest(self, m: int) -> Array:
+        """The `m` rows that are most worth labelling next, spread over the doubtful regions."""
+        confidence = to_host(self.confidence).astype(np.float64)
+        with self._method.backend.session():
+            return self._deliver(best_to_label(self._method, confidence, check_count("m", m)))
+
+    def suspects(self, m: int) -> Array:
+        """The rows of the `m` given labels that the others contradict most, worst first."""
+        with self._method.backend.session():
+            return self._deliver(most_suspect(self._method, check_count("m", m)))
+
+    def explain(self, row: int) -> Explanation:
+        """The given labels behind one row's result, with their shares. It takes one solve."""
+        row = check_count("row", row.item() if hasattr(row, "item") else row, least=0)
+        if row >= len(self):
+            raise IndexError(f"There is no row {row}: rows are numbered from 0 to {len(self) - 1}.")
+        label = self.labels[row : row + 1].tolist()[0]
+        with self._method.backend.session():
+            return explain_row(self._method, row, int(self._codes[row]), label)
+
+    def audit(self, m: int, *, seed: int = 0) -> Array:
+        """`m` rows without a given label, drawn at random, to check by eye and `evaluate`."""
+        rows = np.delete(np.arange(len(self)), self._given.rows)
+        # A stream of its own: the user may well have picked rows with the same seed.
+        shuffled = np.random.default_rng([check_count("seed", seed, least=0), 1]).permutation(rows)
+        return self._deliver(shuffled[: check_count("m", m)])
+
+    def evaluate(self, rows: Any, truth: Any, *, level: float = 0.95) -> Evaluation:
+        """The accuracy on the rows without a given label, from the true classes of some.
+
+        It is unbiased if `rows` are random, as those of `audit` are. An unreached row is wrong.
+        """
+        return evaluate_rows(self._given, self._codes, rows, truth, level)
+
+    def predict(self, X_new: Any) -> Array:
+        """Labels for new rows, from their nearest old rows. Nothing is solved or changed."""
+        backend = self._method.backend
+
+        def best(block: Array) -> Array:
+            return backend.xp.where(backend.row_peaks(block) > 0, block.argmax(axis=1), -1)
+
+        codes, home = self._predict(X_new, best)
+        return _deliver(self._given.decode_new(to_host(codes)), home)
+
+    def predict_proba(self, X_new: Any) -> Array:
+        """The (m, c) probabilities behind `predict`."""
+        backend, uniform = self._method.backend, 1 / len(self._given.classes)
+
+        def filled(block: Array) -> Array:
+            reached = backend.row_peaks(block)[:, None] > 0
+            return backend.xp.where(reached, block, uniform).astype(self._readout.dtype)
+
+        return _deliver(*self._predict(X_new, filled))
+
+    def _predict(self, X_new: Any, read: Callable[[Array], Array]) -> tuple[Array, Backend]:
+        backend, space = self._method.backend, self._method.graph.space
+        if space is None:
+            raise ValueError(
+                "predict needs the features that the graph was built from. Propagate over features "
+                "or a graph from knn_graph, and save such a graph with features=True."
+            )
+        new = as_features(X_new, name="X_new")
+        with backend.session():
+            blocks = [read(block) for block in predicted_blocks(self._readout, space, new)]
+            return backend.xp.concatenate(blocks), new.home
+
     def to_frame(self) -> Any:
         """A pandas frame of label, confidence, given and unreached, with the input's index."""
         with needs_extra("cli"):
@@ -125,3 +207,9 @@ class Result:
             f"<Result for {len(self):,} rows: {len(self._given.classes):,} classes, "
             f"{len(self._given.rows):,} labels given, {(self._codes < 0).sum():,} rows unreached>"
         )
+
+
+def _deliver(array: Array, home: Backend) -> Array:
+    """An array where the input lived. Text stays on the host."""
+    is_plain = array.dtype.kind in "biuf" and not np.ma.isMaskedArray(array)
+    return move(array, home) if is_plain else array

@@ -1,0 +1,49 @@
+"""The given labels behind one row's result."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gbssl.methods import Method
+
+_SHOWN = 5
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """`rows`, `labels`, `contributions` and `shares` have one entry a given label, largest first."""
+
+    row: int
+    label: Any
+    """The row's own result."""
+    score: float
+    """Its linear score for that class: the sum of the contributions of that class's labels."""
+    rows: np.ndarray
+    labels: np.ndarray
+    contributions: np.ndarray
+    """What each label adds to the row's linear score for that label's class."""
+
+    @property
+    def shares(self) -> np.ndarray:
+        """Contributions as parts of their total magnitude."""
+        return self.contributions / (np.abs(self.contributions).sum() or 1)
+
+    def __repr__(self) -> str:
+        if len(self.rows) == 0:
+            return f"No label reaches row {self.row}."
+        leading = zip(self.rows[:_SHOWN], self.labels.tolist(), self.shares, strict=False)
+        lines = [f"  {share:6.1%}  row {row}, labelled {label!r}" for row, label, share in leading]
+        if len(self.rows) > _SHOWN:
+            lines.append(f"  {self.shares[_SHOWN:].sum():6.1%}  {len(self.rows) - _SHOWN} others")
+        return "\n".join([f"Row {self.row} is {self.label!r}. What reaches it:", *lines])
+
+
+def explain_row(method: Method, row: int, code: int, label: Any) -> Explanation:
+    given = method.labels
+    contributions = method.influence(row) if code >= 0 else np.zeros(len(given.rows))
+    order = np.argsort(-contributions, kind="stable")
+    order = order[contributions[order] != 0]
+    score = float(contributions[given.codes == code].sum())
+    sources = given.rows[order], given.classes[given.codes[order]], contributions[order]
+    return Explanation(row, label, score, *sources)

@@ -1,0 +1,58 @@
+"""Labels for new rows: the weighted mean of their nearest old rows' probabilities."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from gbssl.backends import Array, backend_of, move, spans
+from gbssl.graph import Space
+from gbssl.inputs import Features
+from gbssl.neighbors import exact_search
+from gbssl.result.readout import BATCH_SCORES, Readout
+
+_FAR = 1e4  # times the old rows' largest value; beyond this only a row's direction matters
+_SAME = 1e-8  # of the k-th gap
+
+
+def predicted_blocks(readout: Readout, space: Space, new: Features) -> Iterator[Array]:
+    """Probabilities of successive blocks of new rows; zero for a row that no label reaches."""
+    backend, xp = readout.backend, readout.backend.xp
+    old, k = space.points, min(space.recipe.k, len(space.points))
+    located = space.locate(new if space.recipe.metric == "cosine" else _drawn_in(new, space))
+    usable = located.with_direction()
+    rows = old.backend.xp.zeros((len(located), k), dtype=np.int64)
+    weights = old.backend.xp.zeros((len(located), k))
+    if usable.shape[0] and k:
+        found = exact_search(located.subset(usable), old, k)
+        rows[usable], weights[usable] = space.copies.firsts[found.indices], _weights(found.gaps)
+    rows, weights = move(rows, backend), move(weights, backend)
+    for block in spans(len(located), BATCH_SCORES // (4 * max(k, 1) * readout.shape[1])):
+        near = rows[block]
+        known = readout.of_rows(near.reshape(-1)).reshape(*near.shape, readout.shape[1])
+        mixed = ((weights[block] * ~readout.unreached[near])[:, :, None] * known).sum(axis=1)
+        yield mixed / xp.maximum(mixed.sum(axis=1), 1e-300)[:, None]
+
+
+def _weights(gaps: Array) -> Array:
+    """They fall from the nearest row to the k-th. A row seen before keeps its result."""
+    xp = backend_of(gaps).xp
+    nearest, farthest = gaps[:, :1], gaps[:, -1:]
+    weights = xp.exp(-3 * (gaps - nearest) / xp.maximum(farthest - nearest, 1e-300))
+    is_same = gaps <= _SAME * farthest
+    return xp.where(is_same[:, :1], is_same, weights)
+
+
+def _drawn_in(new: Features, space: Space) -> Features:
+    """Very distant rows moved closer, so that their distances stay distinguishable."""
+    limit, backend, values = _FAR * space.features.peak, new.backend, new.values
+    if not new.peak > limit > 0:
+        return new
+    xp = backend.xp
+    if new.is_sparse:
+        sizes = backend.row_sums(backend.with_data(values, xp.abs(values.data)))
+        factors = backend.per_entry(values, limit / xp.maximum(sizes, limit))
+        return replace(new, values=backend.with_data(values, values.data * factors), peak=limit)
+    values = values.astype(np.float64)
+    factors = limit / xp.maximum(xp.abs(values).max(axis=1), limit)
+    return replace(new, values=values * factors[:, None], peak=limit)

@@ -1,0 +1,67 @@
+"""Which rows to label next."""
+
+import math
+
+import numpy as np
+
+from gbssl.backends import spans, to_host
+from gbssl.methods import Method
+from gbssl.methods.topology import components
+from gbssl.result.survey import Survey
+
+_JUDGES = 8192  # the rows on which a candidate's worth is measured
+_ROUND = 64  # picks from one set of candidates
+_CANDIDATES = 192
+_BASE_DOUBT = 0.15  # even a confident row may belong to a class that has no label yet
+
+
+def best_to_label(method: Method, confidence: np.ndarray, count: int) -> np.ndarray:
+    """Greedily, the rows whose own mass would take over the most doubtful rows.
+
+    A pick's mass then counts as if it were labelled, which steers the next picks elsewhere.
+    """
+    n, given = len(method.graph), method.labels.rows
+    count = min(count, n - len(given))
+    rng = np.random.default_rng(method.problem.solver.seed)
+    survey = Survey(method, tol=0.03, labels_to_come=count)
+    degrees, doubt = to_host(survey.degrees), 1 - confidence + _BASE_DOUBT
+    picks = _in_unlabelled_components(method, degrees, count)
+    judges = np.sort(rng.choice(n, min(n, _JUDGES), replace=False))
+    for batch in spans(count - len(picks), max(_ROUND, count // 8)):
+        taken, wanted = np.r_[given, picks], batch.stop - batch.start
+        mass = to_host(survey.spread(taken, np.zeros_like(taken), slice(None)))[:, 0] / len(taken)
+        promise = doubt * np.minimum(degrees, 3) ** 2 / (mass + 0.1) + 1e-12
+        promise[taken] = 0
+        size = min(max(_CANDIDATES, 2 * wanted), n - len(taken))
+        candidates = rng.choice(n, size, replace=False, p=promise / promise.sum())
+        offers = to_host(survey.spread(candidates, np.arange(size), method.backend.upload(judges)))
+        chosen = _greedy(offers.T / len(taken), mass[judges], doubt[judges], wanted)
+        picks = np.r_[picks, candidates[chosen]]
+    return picks
+
+
+def _greedy(offers: np.ndarray, mass: np.ndarray, doubt: np.ndarray, count: int) -> list[int]:
+    """Gains only fall as mass grows, so a stale gain needs refreshing only when it leads."""
+    mass, doubt, chosen = mass + 1e-3, doubt.copy(), list[int]()
+    gains = (offers / (offers + mass)) @ doubt
+    while len(chosen) < count:
+        best = int(gains.argmax())
+        taken_over = offers[best] / (offers[best] + mass)
+        gains[best] = taken_over @ doubt
+        if gains[best] >= gains.max():
+            chosen.append(best)
+            gains[best] = -1
+            mass += offers[best]
+            doubt *= 1 - taken_over
+    return chosen
+
+
+def _in_unlabelled_components(method: Method, degrees: np.ndarray, count: int) -> np.ndarray:
+    """The best-connected row of each, largest first. Crumbs get at most a quarter of the picks."""
+    pieces, given = components(method.graph), method.labels.rows
+    sizes = np.bincount(pieces)
+    sizes[pieces[given]] = 0
+    order = np.lexsort((-degrees, pieces, -sizes[pieces]))
+    centres = order[np.flatnonzero(np.diff(pieces[order], prepend=-1))]
+    sizeable = np.count_nonzero(sizes > 0.1 * len(pieces) / (len(given) + count))
+    return centres[: min(max(sizeable, math.ceil(count / 4)), np.count_nonzero(sizes), count)]

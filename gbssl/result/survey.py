@@ -1,0 +1,44 @@
+"""How much label mass each row gets, whatever method labelled it."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gbssl.backends import Array, spans
+from gbssl.methods import Method
+from gbssl.methods.diffusion import Diffusion
+from gbssl.result.readout import BATCH_SCORES
+from gbssl.solvers import SolverOptions
+
+
+class Survey:
+    """One unit of mass spreads from each source, about as far as the labels lie apart."""
+
+    def __init__(self, method: Method, tol: float, labels_to_come: int = 0) -> None:
+        self.method, self.backend, self.size = method, method.backend, len(method.graph)
+        rate = (len(method.labels.rows) + labels_to_come) / self.size
+        alpha = min(max(1 - 3 * rate, 0.9), 0.995)
+        self._diffusion = Diffusion(method.graph, alpha, SolverOptions(tol=tol))
+        degrees = self._diffusion.walk.degrees
+        self.degrees = degrees / degrees.mean()
+        self._unit = (1 - alpha) * self.size
+
+    def spread(self, rows: np.ndarray, groups: np.ndarray, at: Array | slice) -> Array:
+        """The density at the rows `at` of the mass from each numbered group of `rows`.
+
+        A unit that has mixed evenly through the graph has a density of 1.
+        """
+        backend, xp, parts = self.backend, self.backend.xp, []
+        for batch in spans(int(groups.max()) + 1, min(max(BATCH_SCORES // self.size, 1), 64)):
+            inside = (groups >= batch.start) & (groups < batch.stop)
+            places = backend.upload(rows[inside])
+            sources = xp.zeros((self.size, batch.stop - batch.start))
+            sources[places, backend.upload(groups[inside] - batch.start)] = 1 / self.degrees[places]
+            parts.append(self._diffusion.solve(sources).values[at] * self._unit)
+        return xp.concatenate(parts, axis=1)
+
+    @cached_property
+    def mass(self) -> Array:
+        """The density of the mass from all labels together."""
+        rows = self.method.labels.rows
+        return self.spread(rows, np.zeros_like(rows), slice(None))[:, 0]
