@@ -1,7 +1,17 @@
 """Truncated SVD, PCA and their relatives."""
 
+from gbssl.decomposition.kernel import KernelPCA, kernel_pca
 from gbssl.decomposition.lanczos import Eigenpairs, largest_eigenpairs
 from gbssl.decomposition.principal import PCA, pca
 from gbssl.decomposition.truncated import SVD, svd
 
-__all__ = ["PCA", "SVD", "Eigenpairs", "largest_eigenpairs", "pca", "svd"]
+__all__ = [
+    "PCA",
+    "SVD",
+    "Eigenpairs",
+    "KernelPCA",
+    "kernel_pca",
+    "largest_eigenpairs",
+    "pca",
+    "svd",
+]

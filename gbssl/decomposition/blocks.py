@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 
 from gbssl.backends import Array, Backend, backend_of, spans, to_host
 
-_LANES = 8  # partial sums held at once
+LANES = 8  # partial sums held at once
 
 
 def summed(backend: Backend, term: Callable[[slice], Array], parts: Sequence[slice]) -> Array:
@@ -20,40 +20,41 @@ def summed(backend: Backend, term: Callable[[slice], Array], parts: Sequence[sli
             total += term(part)
         return total
 
-    total, *others = backend.map(lane, [parts[i::_LANES] for i in range(min(len(parts), _LANES))])
+    total, *others = backend.map(lane, [parts[i::LANES] for i in range(min(len(parts), LANES))])
     for other in others:
         total += other
     return total
 
 
-def _row_spans(block: Array, width: int) -> list[slice]:
+def row_spans(block: Array, width: int) -> list[slice]:
     return spans(block.shape[0], max(backend_of(block).chunk_elements // max(width, 1), 1024))
 
 
 def inner(left: Array, right: Array) -> np.ndarray:
     """`left.T @ right` in float64 on the host."""
-    parts = _row_spans(left, left.shape[1])
+    parts = row_spans(left, left.shape[1])
     return to_host(summed(backend_of(left), lambda rows: left[rows].T @ right[rows], parts))
 
 
-def times(left: Array, right: Array, add: Array | None = None) -> Array:
-    """`add + left @ right` as a new row-major array."""
+def times(left: Array, right: Array, add: Array | None = None, out: Array | None = None) -> Array:
+    """`add + left @ right`, as a new row-major array or in `out`, which may overlap `left`."""
     backend = backend_of(left)
-    result = backend.xp.empty((left.shape[0], right.shape[1]), dtype=left.dtype)
+    result = backend.xp.empty((len(left), right.shape[1]), dtype=left.dtype) if out is None else out
 
     def fill(rows: slice) -> None:
-        backend.xp.matmul(left[rows], right, out=result[rows])
-        if add is not None:
-            result[rows] += add[rows]
+        if add is None:
+            result[rows] = left[rows] @ right
+        else:
+            backend.xp.add(left[rows] @ right, add[rows], out=result[rows])
 
-    backend.map(fill, _row_spans(left, max(right.shape)))
+    backend.map(fill, row_spans(left, max(right.shape)))
     return result
 
 
-def combine(basis: Array, weights: np.ndarray, add: Array | None = None) -> Array:
-    """`add + basis @ weights`, for small host `weights`."""
+def combine(basis: Array, weights: np.ndarray, **options: Array) -> Array:
+    """`times`, for small host `weights`."""
     weights = np.ascontiguousarray(weights, dtype=basis.dtype)
-    return times(basis, backend_of(basis).upload(weights), add)
+    return times(basis, backend_of(basis).upload(weights), **options)
 
 
 def project_out(block: Array, basis: Array | None) -> Array:
@@ -82,7 +83,7 @@ def orthonormal(
         gram = inner(block, block)
         factor = cholesky(gram, block.dtype)
         block = combine(block, triangular_inverse(factor))
-        if attempt and np.linalg.norm(gram - np.eye(len(gram)), 1) < 0.5:
+        if attempt and is_near_identity(gram):
             break
         if attempt % 4 == 2:  # two passes have magnified whatever rounding left of each column
             own = np.minimum(np.diag(factor) ** 2, np.diag(gram))
@@ -90,6 +91,11 @@ def orthonormal(
                 shape = block.shape[0], lost.size
                 block[:, backend.upload(lost)] = random_block(backend, shape, block.dtype, rng)
     return block
+
+
+def is_near_identity(gram: np.ndarray) -> bool:
+    """Whether one pass of Cholesky QR leaves the columns orthonormal to rounding error."""
+    return bool(np.linalg.norm(gram - np.eye(len(gram)), 1) < 0.5)
 
 
 def cholesky(gram: np.ndarray, dtype: np.dtype) -> np.ndarray:

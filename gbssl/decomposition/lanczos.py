@@ -187,7 +187,7 @@ class _Lanczos:
 
     def _restart(self, values: np.ndarray, rotation: np.ndarray, coupling: np.ndarray) -> None:
         kept = self.k + (self.filled - self.k) // 4
-        self.basis[:, :kept] = combine(self.basis[:, : self.filled], rotation[:, :kept])
+        combine(self.basis[:, : self.filled], rotation[:, :kept], out=self.basis[:, :kept])
         self.projection[:] = 0
         self.projection[:kept, :kept] = np.diag(values[:kept])
         self.projection[kept : kept + self.width, :kept] = coupling[:, :kept]

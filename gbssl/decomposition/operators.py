@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import pairwise
+from operator import iadd
 from typing import Any
 
 import numpy as np
 
 from gbssl.backends import Array, Backend, Product, Sparse, backend_of, move, spans, to_host
-from gbssl.decomposition.blocks import inner, project_out, summed
+from gbssl.decomposition.blocks import LANES, inner, project_out, summed
 from gbssl.decomposition.lanczos import as_matrix, iterates
 from gbssl.decomposition.scaling import Scaling, column_sums, tile_scaler
 from gbssl.inputs import Features, as_array
@@ -60,7 +62,7 @@ def as_operator(features: Features, scaling: Scaling) -> Operator:
     """The scaled features, with no dense copy."""
     if features.is_sparse:
         return _scaled_sparse(features, scaling)
-    return _Dense(features, tile_scaler(scaling, features))
+    return _Dense(features, tile_scaler(scaling, features, features.dtype))
 
 
 class _Dense(Operator):
@@ -128,29 +130,61 @@ class _Sparse(Operator):
         self.shape, self.dtype, self.backend = matrix.shape, matrix.dtype, backend_of(matrix)
 
     @cached_property
+    def _rows(self) -> Sparse:
+        return self._matrix.tocsr()
+
+    @cached_property
     def _product(self) -> Product:
-        return self.backend.product(self._matrix.tocsr())
+        return self.backend.product(self._rows)
 
     @cached_property
     def _other(self) -> "_Sparse":
         return _Sparse(self._matrix.T, self._shift and self._shift[::-1])
 
+    @cached_property
+    def _strips(self) -> list[tuple[slice, Sparse]]:
+        """Row strips with equally many entries: far more than there are columns, or no strips."""
+        entries = self._matrix.nnz
+        count = min(entries // max(self.backend.chunk_elements, 8 * self.shape[1]), LANES)
+        if count < 2:
+            return []
+        shares = np.linspace(0, entries, count - count % 2 + 1)[1:-1]
+        cuts = np.searchsorted(to_host(self._rows.indptr), shares).tolist()
+        parts = [slice(*ends) for ends in pairwise([0, *cuts, self.shape[0]])]
+        return [(rows, self._rows[rows]) for rows in parts]
+
     def transposed(self) -> Operator:
         return self._other
 
     def apply(self, block: Array) -> Array:
-        result = self._product(block)
+        return self._shifted(self._product(block), block)
+
+    def _shifted(self, image: Array, block: Array, rows: slice = slice(None)) -> Array:
         if self._shift:
             left, right = self._shift
-            result -= left * (right.T @ block)
-        return result
+            image -= left[rows] * (right.T @ block)
+        return image
 
     def gram_product(self, block: Array) -> Array:
-        return self._other.apply(self.apply(block))
+        def there_and_back(strip: tuple[slice, Sparse]) -> Array:
+            # Both products jump about only in (d, b) blocks, which stay in the cache.
+            rows, part = strip
+            image = self._shifted(part @ block, block, rows)
+            back = part.T @ image
+            if self._shift:
+                left, right = self._shift
+                back -= right * (left[rows].T @ image)
+            return back
+
+        if not self._strips:
+            return self._other.apply(self.apply(block))
+        return reduce(iadd, self.backend.map(there_and_back, self._strips))
 
     def energy(self) -> float | None:
+        if self._shift:
+            return None
         data = self._matrix.data[:, None]
-        return None if self._shift else float(inner(data, data)[0, 0]) if len(data) else 0.0
+        return float(inner(data, data)[0, 0]) if len(data) else 0.0
 
 
 def _scaled_sparse(features: Features, scaling: Scaling) -> Operator:
@@ -162,7 +196,7 @@ def _scaled_sparse(features: Features, scaling: Scaling) -> Operator:
         implied = ~full * (scaling.origin + scaling.remainder) * scaling.factor
         shift = backend.xp.ones((n, 1), dtype=dtype), backend.upload(implied.astype(dtype)[:, None])
         scaling = replace(scaling, origin=full * scaling.origin, remainder=full * scaling.remainder)
-    data = tile_scaler(scaling, features)(matrix.data, matrix.indices)
+    data = tile_scaler(scaling, features, features.dtype)(matrix.data, matrix.indices)
     return _Sparse(backend.with_data(matrix, data), shift)
 
 

@@ -72,7 +72,9 @@ def _dense_moments(features: Features, unit: np.ndarray) -> Moments:
     xp, n = backend.xp, len(values)
     sample = to_host(values[:: -(-n // 64)]) * unit
     origin = (sample[0] + (sample - sample[0]).mean(axis=0)).astype(dtype)  # exact if constant
-    shifted = tile_scaler(Scaling(unit, origin), features)
+    if (np.abs(origin) <= 4 * sample.std(axis=0)).all():
+        origin[:] = 0  # near enough, and saves a pass
+    shifted = tile_scaler(Scaling(unit, origin), features, dtype)
 
     def sums(rows: slice) -> Array:
         tile = shifted(values[rows])
@@ -126,12 +128,12 @@ def centring(moments: Moments, dtype: np.dtype, standardize: bool) -> tuple[Scal
     return Scaling(unit, origin, remainder, factor), gain
 
 
-def tile_scaler(scaling: Scaling, features: Features) -> Callable[..., Array]:
+def tile_scaler(scaling: Scaling, features: Features, dtype: np.dtype) -> Callable[..., Array]:
     """A function that widens and scales a dense tile, or stored entries, in the given columns.
 
     The result may be the tile itself, so it is never to be written to.
     """
-    backend, dtype, xp = features.backend, features.dtype, features.backend.xp
+    backend, xp = features.backend, features.backend.xp
     steps = [
         (operation, backend.upload(np.full(features.shape[1], operand, dtype=dtype)))
         for operation, operand, neutral in [

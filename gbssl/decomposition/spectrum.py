@@ -78,11 +78,11 @@ def _stage(matrix: Tall, k: int, known: Array | None, effort: Effort, noise: flo
     )
 
 
-def warn_unless_converged(pairs: Eigenpairs) -> None:
+def warn_unless_converged(pairs: Eigenpairs, advice: str = "Raise max_iterations or tol.") -> None:
     if not pairs.converged:
         warn(
             f"The decomposition did not reach its tolerance in {pairs.iterations:,} iterations, so "
-            "its values may be too small. Raise max_iterations or tol."
+            f"its values may be too small. {advice}"
         )
 
 
@@ -94,7 +94,17 @@ def fix_signs(vectors: Array, partners: Array | None = None) -> None:
     backend = backend_of(vectors)
     xp, peaks = backend.xp, backend.column_peaks(vectors)
     near = peaks * (1 - 64 * float(np.finfo(vectors.dtype).eps))
-    leaders = (xp.abs(vectors) >= near).argmax(axis=0), xp.arange(vectors.shape[1])
+    columns = xp.arange(vectors.shape[1])
+
+    def first_leader(rows: slice) -> Array:
+        leads = xp.abs(vectors[rows]) >= near
+        first = leads.argmax(axis=0)
+        return xp.where(leads[first, columns], first + rows.start, len(vectors))
+
+    leaders = (
+        xp.stack(backend.map(first_leader, backend.chunks(*vectors.shape))).min(axis=0),
+        columns,
+    )
     signs = xp.sign(vectors[leaders])
     vectors *= signs
     vectors[leaders] = peaks

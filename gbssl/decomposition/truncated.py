@@ -5,7 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbssl.backends import Array, Backend, backend_of, choose_backend, move, to_host
-from gbssl.decomposition.blocks import combine, inner, orthonormal, random_block
+from gbssl.decomposition.blocks import (
+    cholesky,
+    combine,
+    inner,
+    is_near_identity,
+    orthonormal,
+    random_block,
+    triangular_inverse,
+)
 from gbssl.decomposition.lanczos import MAX_ITERATIONS, require_room
 from gbssl.decomposition.operators import External, Operator, as_operator
 from gbssl.decomposition.scaling import Scaling, unit_for
@@ -103,9 +111,7 @@ def svd(
     s = in_users_units(values, unit, matrix.dtype)
     result = SVD(move(left, home), home.upload(s), move(right, home).T)
     result.converged = converged
-    result.energy = (
-        None if total is None else min(float(values @ values) / total, 1.0) if total else 1.0
-    )
+    result.energy = None if total is None else share_of(total, float(values @ values))
     return result
 
 
@@ -129,10 +135,20 @@ def complete_triplets(
 ) -> tuple[Array, np.ndarray, Array]:
     """The SVD of `matrix` within the span of the orthonormal columns `right`."""
     image = matrix.apply(right)
-    basis = orthonormal(image, rng)
-    rotation, values, turn = np.linalg.svd(inner(basis, image))
-    del image
-    return combine(basis, rotation), values, combine(right, turn.T)
+    gram = inner(image, image)
+    lengths = np.sqrt(np.diag(gram))
+    if lengths.all() and is_near_identity(gram / lengths / lengths[:, None]):
+        triangle = cholesky(gram, matrix.dtype)
+        to_basis = triangular_inverse(triangle)
+    else:  # the matrix has a lower rank, and some columns are only rounding error
+        basis = orthonormal(image, rng)
+        image, triangle, to_basis = basis, inner(basis, image), np.eye(len(gram))
+    rotation, values, turn = np.linalg.svd(triangle)
+    return combine(image, to_basis @ rotation, out=image), values, combine(right, turn.T)
+
+
+def share_of(total: float, kept: float) -> float:
+    return kept / total if kept < total else 1.0
 
 
 def in_users_units(values: np.ndarray, unit: float, dtype: np.dtype) -> np.ndarray:

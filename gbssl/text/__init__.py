@@ -1,0 +1,5 @@
+"""Latent semantic indexing."""
+
+from gbssl.text.index import LSI, lsi
+
+__all__ = ["LSI", "lsi"]
