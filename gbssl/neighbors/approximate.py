@@ -6,24 +6,26 @@ import numpy as np
 
 from gbssl.backends import Array, to_host
 from gbssl.neighbors.cells import Cells, CellSearch
+from gbssl.neighbors.dense import DensePoints
 from gbssl.neighbors.exact import Neighbors, exact_search, measure
 from gbssl.neighbors.points import Points
 from gbssl.neighbors.sketch import fit_subspace, sample_rows, sketch
 
 RECALL = 0.98
-_SAMPLE_ROWS = 384
+_SAMPLE_ROWS = 320
+_TRUSTED = 0.02  # of the spread: a product gives larger gaps to about five digits
 _ROUTING_WIDTHS = 32, 96
 _ROUTING_SHARE = 0.75  # of the variance, for a projection to be good enough to draw cells in
 _WORTHWHILE = 0.3  # the share of all pairs beyond which the exact search is as fast
 
 
-def approximate_search(points: Points, k: int, rng: np.random.Generator) -> Neighbors | None:
+def approximate_search(points: DensePoints, k: int, rng: np.random.Generator) -> Neighbors | None:
     """Each point's `k` nearest, itself included; None where exact search would be as fast.
 
     The true neighbours of a sample of rows show how far over the walls of their cells rows must
     look, and then what share of the true neighbours was found.
     """
-    xp, n = points.backend.xp, len(points)
+    n = len(points)
     sample = sample_rows(points, _SAMPLE_ROWS, rng)
     truth = exact_search(points.subset(sample), points, k)
     cells = Cells(_routing_coordinates(points, rng), rng)
@@ -37,13 +39,12 @@ def approximate_search(points: Points, k: int, rng: np.random.Generator) -> Neig
         if pairs > _WORTHWHILE * n * n:
             break
         search.visit(visitors)
-        candidates, _ = search.best()
+        candidates, gaps = search.best()
         checked = measure(points.subset(sample), points, candidates[sample], k)
         # A row as near as the true k-th neighbour is as good as that one.
         recall = float((checked.gaps[:, 1:] <= truth.gaps[:, -1:]).mean())
         if recall >= RECALL:
-            order = xp.concatenate(cells.members)  # neighbouring rows share what they read
-            return _measured(points, order, candidates, k)._replace(recall=recall)
+            return Neighbors(*_tidied(search, candidates, gaps), "approximate", recall)
     return None
 
 
@@ -76,19 +77,25 @@ def _needed_fan(cells: Cells, sample: Array, neighbors: Array) -> int:
 
 def _safe_reach(needed: np.ndarray) -> float:
     """The least reach whose recall on the sample clears the goal by three standard errors."""
-    for reach in np.quantile(needed, np.linspace(RECALL + 0.005, 1, 31)):
+    for reach in np.quantile(needed, np.linspace(RECALL + 0.004, 1, 33)):
         recalls = (needed <= reach).mean(axis=1)
         if recalls.mean() - 3 * recalls.std() / math.sqrt(len(recalls)) >= RECALL:
             break
-    return float(reach) + 0.01
+    return float(reach) + 1e-3
 
 
-def _measured(points: Points, order: Array, candidates: Array, k: int) -> Neighbors:
-    xp = points.backend.xp
-    found = measure(points.subset(order), points, candidates[order], k, np.float32)
-    indices, gaps = xp.empty_like(found.indices), xp.empty_like(found.gaps)
-    indices[order], gaps[order] = found.indices, found.gaps
-    short = xp.flatnonzero(indices[:, -1] < 0)  # from a tiny cell that had no visitors
+def _tidied(search: CellSearch, candidates: Array, gaps: Array) -> tuple[Array, Array]:
+    """Measure again where a product cancelled, and search again where a list is not full."""
+    points, xp, k = search.points, search.points.backend.xp, candidates.shape[1]
+    spreads = xp.maximum(search.spreads, points.backend.row_peaks(search.spreads[candidates]))
+    gaps = gaps.astype(np.float64)
+    gaps[:, 0] = 0
+    rough = xp.flatnonzero(gaps[:, 1] <= _TRUSTED * spreads + 1e-30)
+    if rough.shape[0]:
+        candidates[rough], gaps[rough], *_ = measure(
+            points.subset(rough), points, candidates[rough], k
+        )
+    short = xp.flatnonzero(candidates[:, -1] < 0)
     if short.shape[0]:
-        indices[short], gaps[short], *_ = exact_search(points.subset(short), points, k)
-    return Neighbors(indices, gaps, "approximate")
+        candidates[short], gaps[short], *_ = exact_search(points.subset(short), points, k)
+    return candidates, gaps

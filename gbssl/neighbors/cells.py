@@ -6,10 +6,11 @@ import numpy as np
 
 from gbssl.backends import Array, backend_of, keys, spans, to_host
 from gbssl.decomposition.kmeans import kmeans, nearest_centres
-from gbssl.neighbors.points import Points
+from gbssl.neighbors.dense import DensePoints
 from gbssl.neighbors.shortlist import Shortlist
 
-_TRAINING_ROWS = 24  # for each centre
+_TRAINING_ROWS = 16  # for each centre, on top of a base that costs next to nothing
+_TRAINING_BASE = 16_384
 
 
 def group_rows(owners: Array, rows: Array, count: int) -> list[Array]:
@@ -29,9 +30,10 @@ class Cells:
         backend = self.backend = backend_of(coordinates)
         n = coordinates.shape[0]
         count = max(min(4 * n // backend.tile_rows, int(4 * math.sqrt(n))), 2)
-        training = np.sort(rng.choice(n, min(n, _TRAINING_ROWS * count), replace=False))
+        size = min(n, _TRAINING_BASE + _TRAINING_ROWS * count)
+        training = np.sort(rng.choice(n, size, replace=False))
         self.coordinates = coordinates
-        self.centres = kmeans(coordinates[backend.upload(training)], count, rng, rounds=2)
+        self.centres = kmeans(coordinates[backend.upload(training)], count, rng, rounds=5)
         self.homes = nearest_centres(coordinates, self.centres)
         self.members = group_rows(self.homes, backend.xp.arange(n), self.centres.shape[0])
         self.occupied = [cell for cell, rows in enumerate(self.members) if rows.shape[0]]
@@ -74,9 +76,11 @@ class CellSearch:
     That takes a third as many visits as asking each row to find its own neighbours.
     """
 
-    def __init__(self, points: Points, cells: Cells, length: int) -> None:
+    def __init__(self, points: DensePoints, cells: Cells, length: int) -> None:
         backend, xp = points.backend, points.backend.xp
         self.points, self.cells = points, cells
+        self.spreads = xp.zeros(len(points), dtype=np.float32)
+        """Each row's gap from the middle of its cell. Rounding errors are in proportion to it."""
         self._hosted = Shortlist(backend, len(points), length)
         self._compare(cells.members, None)
         # Two rows may visit each other's cells, so what a row finds abroad is kept apart.
@@ -106,9 +110,9 @@ class CellSearch:
             frame = points.frame(members)
             for part in spans(members.shape[0], size):
                 rows = members[part]
-                left = points.panel(rows, frame, left=True)
+                left, self.spreads[rows] = points.plain_panel(rows, frame, left=True)
                 for batch in spans(guests.shape[0], min(size**2 // rows.shape[0], 4 * size)):
-                    tile = points.bounds(left, points.panel(guests[batch], frame, left=False))
+                    tile = left @ points.plain_panel(guests[batch], frame, left=False)[0].T
                     self._hosted.offer(rows, guests[batch], tile)
                     if abroad is not None:
                         abroad.offer(guests[batch], rows, tile.T)
@@ -116,7 +120,7 @@ class CellSearch:
         points.backend.map(host, self.cells.occupied, "Neighbours")
 
     def best(self) -> tuple[Array, Array]:
-        """Each row's candidates, with -1 for none, and the largest bound among them."""
+        """Each row's candidates, with -1 for none, and their gaps as the products gave them."""
         backend, xp, length = self.points.backend, self.points.backend.xp, self._hosted.length
 
         def merge(rows: slice) -> Array:
@@ -130,4 +134,4 @@ class CellSearch:
             return found[:, :length]
 
         best = xp.concatenate(backend.map(merge, backend.chunks(len(self.points), 8 * length)))
-        return keys.rows_of(best), keys.values_of(best[:, -1])
+        return keys.rows_of(best), keys.values_of(best)

@@ -7,7 +7,7 @@ import numpy as np
 from gbssl.backends import Array
 from gbssl.neighbors.points import Points, mix
 
-_FRAME_ROWS = 31
+_FRAME_ROWS = 15
 _QUICK_COLUMNS = 12
 
 
@@ -18,7 +18,9 @@ def rounding_share(terms: Any, dtype: Any) -> Any:
 
 class DensePoints(Points):
     def _scaled(self, source: Array | slice, dtype: Any) -> Array:
-        block = self.values[source]
+        # `take` is faster than indexing, but copies a whole array that is not contiguous.
+        is_plain = self.values.flags.c_contiguous and not isinstance(source, slice)
+        block = self.values.take(source, axis=0) if is_plain else self.values[source]
         if self.scale != 1:
             return block.astype(np.float64) * self.scale
         return block.astype(np.promote_types(block.dtype, dtype), copy=False)
@@ -42,7 +44,7 @@ class DensePoints(Points):
 
     def frame(self, rows: Array | slice) -> Array:
         """An origin among the rows: the nearer it is, the less a product cancels."""
-        rows = self.backend.xp.arange(len(self))[rows] if isinstance(rows, slice) else rows
+        rows = self.backend.xp.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
         sample = self.dense(rows[:: -(-rows.shape[0] // _FRAME_ROWS)])
         sample = sample.T.copy()
         sample.sort(axis=1)
@@ -51,34 +53,45 @@ class DensePoints(Points):
     def panel(
         self, rows: Array | slice, frame: Array, *, left: bool, dtype: Any = np.float32
     ) -> Array:
-        """Rows [x, |x|²/2, 1] or [-y, 1, |y|²/2], whose product is the gap."""
-        xp, width = self.backend.xp, self.width
-        block = self.dense(rows, dtype)
-        panel = xp.empty((block.shape[0], width + 2), dtype=dtype)
-        centred = panel[:, :width]
-        xp.subtract(*((block, frame) if left else (frame, block)), out=centred)
-        squares = self.backend.row_dots(centred, centred)
-        slack = squares * (rounding_share(width, dtype) / 2) + width * float(np.finfo(dtype).tiny)
+        panel, halves = self.plain_panel(rows, frame, left=left, dtype=dtype)
+        slack = halves * rounding_share(self.width, dtype) + self.width * float(
+            np.finfo(dtype).tiny
+        )
         if self.lengths is not None:  # dividing by the length rounded too
-            slack += 4 * float(np.finfo(dtype).eps) * xp.sqrt(squares)
-        panel[:, width + left] = 1
-        panel[:, width + 1 - left] = squares / 2 - slack
+            slack += 6 * float(np.finfo(dtype).eps) * self.backend.xp.sqrt(halves)
+        panel[:, -1 - left] -= slack
         return panel
+
+    def plain_panel(
+        self, rows: Array | slice, frame: Array, *, left: bool, dtype: Any = np.float32
+    ) -> tuple[Array, Array]:
+        """Rows [x, |x|²/2, 1] or [-y, 1, |y|²/2], whose product is the gap; and those half norms."""
+        backend, xp = self.backend, self.backend.xp
+        rows = xp.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
+        panel = xp.empty((rows.shape[0], self.width + 2), dtype=dtype)
+        halves = xp.empty(rows.shape[0], dtype=dtype)
+        for part in backend.chunks(rows.shape[0], 4 * self.width):  # each stays in the cache
+            block = self.dense(rows[part], dtype)
+            block = xp.subtract(*((block, frame) if left else (frame, block)), out=block)
+            halves[part], panel[part, :-2] = backend.row_dots(block, block), block
+        halves /= 2
+        panel[:, -2 + left], panel[:, -1 - left] = 1, halves
+        return panel, halves
 
     def bounds(self, left: Array, right: Array) -> Array:
         return left @ right.T
 
-    def _differences(self, rows: Array, base: Self, columns: Array, dtype: Any) -> Array:
-        differences = base.dense(columns, dtype)  # a copy, because `columns` is an index array
-        differences -= self.dense(rows, dtype)[:, None, :]
+    def _differences(self, rows: Array, base: Self, columns: Array) -> Array:
+        differences = base.dense(columns, np.float64)  # a copy, because `columns` is an index array
+        differences -= self.dense(rows, np.float64)[:, None, :]
         return differences
 
-    def gaps(self, rows: Array, base: Self, columns: Array, dtype: Any = np.float64) -> Array:
-        differences = self._differences(rows, base, columns, dtype)
-        return self.backend.row_dots(differences, differences).astype(np.float64) / 2
+    def gaps(self, rows: Array, base: Self, columns: Array) -> Array:
+        differences = self._differences(rows, base, columns)
+        return self.backend.row_dots(differences, differences) / 2
 
     def local_grams(self, rows: Array, base: Self, columns: Array) -> Array:
-        differences = self._differences(rows, base, columns, np.float64)
+        differences = self._differences(rows, base, columns)
         return differences @ differences.transpose(0, 2, 1)
 
     def fingerprints(self, rows: Array, thorough: bool) -> Array:

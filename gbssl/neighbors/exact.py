@@ -45,9 +45,7 @@ def is_proved(found: Neighbors, floors: Array) -> Array:
     return found.gaps[:, -1] * (1 + 4 * _TIE) < floors
 
 
-def measure(
-    queries: Points, base: Points, candidates: Array, k: int, dtype: Any = np.float64
-) -> Neighbors:
+def measure(queries: Points, base: Points, candidates: Array, k: int) -> Neighbors:
     """The `k` nearest of each query's candidates, where -1 is no candidate."""
     backend, xp = base.backend, base.backend.xp
     rows = xp.arange(len(queries))
@@ -59,8 +57,8 @@ def measure(
         columns, own = candidates[span].copy(), rows[span]
         columns.sort(axis=1)
         present = xp.maximum(columns, 0)
-        parts = backend.chunks(own.shape[0], width * base.row_cost)
-        measured = xp.concatenate([queries.gaps(own[p], base, present[p], dtype) for p in parts])
+        parts = backend.chunks(own.shape[0], 3 * width * base.row_cost)
+        measured = xp.concatenate([queries.gaps(own[p], base, present[p]) for p in parts])
         measured = xp.where(columns < 0, np.inf, _rounded(measured, base))
         indices[span], gaps[span] = nearest_first(columns, measured, k, xp)
 

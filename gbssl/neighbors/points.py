@@ -84,7 +84,7 @@ class Points(ABC):
         """A row-major tile of lower bounds on gaps, tight but for rounding."""
 
     @abstractmethod
-    def gaps(self, rows: Array, base: Self, columns: Array, dtype: Any = np.float64) -> Array:
+    def gaps(self, rows: Array, base: Self, columns: Array) -> Array:
         """Gaps from each of `rows` to its row of `columns` in `base`, from differences."""
 
     @abstractmethod

@@ -9,9 +9,8 @@ import numpy as np
 
 from gbssl.backends import Array, backend_of, spans
 from gbssl.neighbors.cells import Cells, CellSearch
-from gbssl.neighbors.dense import rounding_share
+from gbssl.neighbors.dense import DensePoints, rounding_share
 from gbssl.neighbors.exact import SPARE, Neighbors, certify
-from gbssl.neighbors.points import Points
 from gbssl.neighbors.shortlist import Shortlist
 from gbssl.neighbors.sketch import Sketch, fit_subspace, sketch
 
@@ -22,7 +21,7 @@ _TRIAL_CELLS = 8
 _OVERHEAD = 16  # what looking at an entry of a tile costs, counted in columns of a product
 
 
-def screened_search(points: Points, k: int, rng: np.random.Generator) -> Neighbors | None:
+def screened_search(points: DensePoints, k: int, rng: np.random.Generator) -> Neighbors | None:
     """Each point's `k` nearest, itself included; None where screening would not pay."""
     backend, n = points.backend, len(points)
     subspace = fit_subspace(points, min(points.width // 3, 160), rng)
@@ -33,7 +32,7 @@ def screened_search(points: Points, k: int, rng: np.random.Generator) -> Neighbo
     quick = CellSearch(points, cells, k + SPARE)
     quick.visit(quick.widen(_QUICK_REACH, _QUICK_FAN))
     shortlist = Shortlist(backend, n, k + SPARE)
-    shortlist.limits = quick.best()[1] * np.float32(1.001)
+    shortlist.limits = quick.best()[1][:, -1] * np.float32(1.001)
     screens = [_Screen(projected, width, points.width) for width in (_COARSE, len(subspace.shares))]
 
     def complete(cell: int) -> int:

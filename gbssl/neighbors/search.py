@@ -31,7 +31,7 @@ def search_distinct(points: Points, k: int, search: str, seed: int) -> Neighbors
     """Each point's `k` nearest, itself included, by the fastest path that `search` allows."""
     backend, n = points.backend, len(points)
     backend.require_memory(64 * n * k, f"{k - 1:,} neighbours of {n:,} rows", "Use a smaller k.")
-    if points.is_sparse or n < max(_FEW_ROWS, 64 * k):
+    if not isinstance(points, DensePoints) or n < max(_FEW_ROWS, 64 * k):
         return exact_search(points, points, k)
     rng = np.random.default_rng(seed)
     if backend.searches_trees and (columns := tree_columns(points, k, rng)) is not None:

@@ -12,7 +12,7 @@ _SHOWN = 5
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """`rows`, `labels`, `contributions` and `shares` have one entry a given label, largest first."""
+    """The arrays have one entry for each given label that reaches the row, largest first."""
 
     row: int
     label: Any

@@ -1,4 +1,4 @@
-"""The paper's low-rank rivals: replace S by U diag(values) U', and invert by Woodbury's identity."""
+"""The paper's low-rank rivals: S becomes U diag(values) U', inverted by Woodbury's identity."""
 
 from collections.abc import Callable
 

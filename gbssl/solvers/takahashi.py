@@ -121,7 +121,7 @@ def _scatter_rows(matrix: Sparse, node: _Node, rows: np.ndarray, front: np.ndarr
 
 
 def _invert(nodes: list[_Node], blocks: list[_Blocks]) -> list[_Blocks]:
-    """Turn factors into entries of Z, last node first: Z = D^-1 L^-1 + (I - U) Z, and its mirror."""
+    """Factors become entries of Z, last node first: Z = D^-1 L^-1 + (I - U) Z, and its mirror."""
     known: dict[int, np.ndarray] = {}  # Z among a node's later rows, handed down by its parent
     for number in reversed(range(len(nodes))):
         node, (pivots, lower, upper) = nodes[number], blocks[number]
