@@ -36,6 +36,24 @@ def test_converged_solvers_give_the_formula(method, solver, dtype, backend):
     np.testing.assert_array_equal(result.labels[y < 0], exact.argmax(axis=1)[y < 0])
 
 
+@pytest.mark.parametrize("labelled", [3, 40])
+@pytest.mark.parametrize("method", ["lgc", "gfhf", "harmonic", "poisson"])
+def test_block_iterations_on_pieces_of_every_size(method, labelled, backend):
+    """Tiny components converge at once, which leaves the block short of rank."""
+    X, _, y = blobs(n=700, labelled=labelled, spread=1.0)
+    W = np.zeros((706, 706))
+    W[:700, :700], W[700:, 700:] = (
+        reference.rbf_graph(X, 5, 1),
+        path(1, 0, 2, 3, 0).weights.toarray(),
+    )
+    y = np.r_[y, 3, -1, 4, -1, 0, 5]
+    result = gbssl.propagate(gbssl.Graph.from_adjacency(W), y, method=method, backend=backend)
+    exact = reference.scores(W, y, method)
+    assert (result.report.solver, result.report.converged) == ("cg", True)
+    assert np.linalg.norm(result.scores - exact) <= 1e-4 * np.linalg.norm(exact)
+    assert np.abs(result.scores - exact).max() <= result.report.error_bound
+
+
 @pytest.mark.parametrize("tol", [1e-2, 1e-7, 1e-10])
 @pytest.mark.parametrize("method", [*PAPER, "harmonic"])
 def test_tolerance_is_met(method, tol, backend):

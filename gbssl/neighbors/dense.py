@@ -65,7 +65,7 @@ class DensePoints(Points):
     def plain_panel(
         self, rows: Array | slice, frame: Array, *, left: bool, dtype: Any = np.float32
     ) -> tuple[Array, Array]:
-        """Rows [x, |x|²/2, 1] or [-y, 1, |y|²/2], whose product is the gap; and those half norms."""
+        """Rows [x, |x|²/2, 1] or [-y, 1, |y|²/2], whose product is the gap; and the half norms."""
         backend, xp = self.backend, self.backend.xp
         rows = xp.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
         panel = xp.empty((rows.shape[0], self.width + 2), dtype=dtype)

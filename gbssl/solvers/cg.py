@@ -1,19 +1,18 @@
 """Conjugate gradients on the symmetric form, all columns in one product."""
 
+from collections.abc import Callable
 from typing import Any
 
 from gbssl.backends import Array
 from gbssl.solvers.monitor import Monitor
 from gbssl.solvers.system import System, safe_ratio
+from gbssl.solvers.walk import Walk
 
 
 def conjugate_gradients(system: System, sources: Array, monitor: Monitor, *, dtype: Any) -> Array:
     walk, backend = system.walk, system.walk.backend
     xp, step = backend.xp, walk.symmetric_step(dtype)
-    residual = sources * walk.roots[:, None]
-    unit = float(backend.column_peaks(residual).max()) or 1.0
-    residual = (residual / unit).astype(dtype, copy=False)
-
+    residual, restore = symmetric_sources(walk, sources, dtype)
     monitor.start(residual)
     solution, direction = xp.zeros_like(residual), residual.copy()
     squares = backend.column_dots(residual, residual)
@@ -26,4 +25,12 @@ def conjugate_gradients(system: System, sources: Array, monitor: Monitor, *, dty
         if monitor.is_done(solution, squares):
             break
         backend.add_scaled(residual, safe_ratio(squares, previous, xp), direction, out=direction)
-    return solution * (unit / walk.roots)[:, None]
+    return restore(solution)
+
+
+def symmetric_sources(walk: Walk, sources: Array, dtype: Any) -> tuple[Array, Callable]:
+    """D^1/2 B, scaled to suit `dtype`, and the way back from that system's solution."""
+    rooted = sources * walk.roots[:, None]
+    unit = float(walk.backend.column_peaks(rooted).max()) or 1.0
+    rooted /= unit
+    return rooted.astype(dtype, copy=False), lambda found: found * (unit / walk.roots)[:, None]

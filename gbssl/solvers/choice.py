@@ -11,6 +11,7 @@ from gbssl._support.checks import check_choice, check_count, check_positive, ref
 from gbssl.backends import Array, backend_of
 from gbssl.solvers import low_rank, takahashi
 from gbssl.solvers.bicgstab import bicgstab
+from gbssl.solvers.block_cg import block_conjugate_gradients
 from gbssl.solvers.cg import conjugate_gradients
 from gbssl.solvers.direct import direct, direct_if_cheap
 from gbssl.solvers.neumann import converged_series, truncated_series
@@ -117,12 +118,17 @@ def _ladder(system: System, name: str) -> list[Corrector]:
         return [series]
     if not system.walk.symmetric:
         return [Corrector("bicgstab", bicgstab, _PATIENCE), series]
-    single = Corrector("cg", partial(conjugate_gradients, dtype=np.float32), _PATIENCE, 1e-6)
-    double = Corrector("cg", partial(conjugate_gradients, dtype=np.float64), _PATIENCE)
-    thorough = double._replace(limit=4 * system.walk.size + _PATIENCE)
-    if damped and system.horizon <= _SINGLE_HORIZON:
-        return [single, thorough, series]
+    is_mild = damped and system.horizon <= _SINGLE_HORIZON
+    dtype, floor = (np.float32, 1e-6) if is_mild else (np.float64, 1e-14)
+    fast = [
+        Corrector("cg", partial(solve, dtype=dtype), _PATIENCE, floor)
+        for solve in (block_conjugate_gradients, conjugate_gradients)
+    ]
+    limit = 4 * system.walk.size + _PATIENCE
+    thorough = Corrector("cg", partial(conjugate_gradients, dtype=np.float64), limit)
+    if is_mild:
+        return [*fast, thorough, series]
     if name == "cg":
-        return [thorough]
+        return [fast[0], thorough]
     factored = Corrector("direct", direct_if_cheap)
-    return [double, factored, thorough] if system.factors is None else [factored, thorough]
+    return [*fast, factored, thorough] if system.factors is None else [factored, thorough]
