@@ -1,0 +1,75 @@
+"""`gbssl label`."""
+
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from gbssl import propagate
+from gbssl.cli.job import Job, describe_table, is_array, say
+from gbssl.cli.summary import summarise
+from gbssl.tables import files
+from gbssl.tables.cells import plain
+from gbssl.tables.table import Table
+from gbssl.tables.target import read_target
+
+
+def label_file(
+    job: Job, target_name: str, unlabeled: str | None, keep_case: bool, neighbors: int | None
+) -> None:
+    files.format_of(job.out)
+    if is_array(job.file):
+        table, place = _table_of_labels(job, Path(target_name)), 0
+    else:
+        table = job.read_table(target_name)
+        place = job.find_target(table, target_name)
+    name = table.names[place].strip()
+    try:
+        target = read_target(plain(table.data(place)), unlabeled, keep_case)
+    except ValueError as error:
+        raise ValueError(_about_column(str(error), name)) from None
+    files.check_fits(table, 2, job.out)
+    describe_table(table)
+    if job.array:
+        features = job.read_array(job.array, len(table.rows))
+    else:
+        features = job.encode(table, job.find_roles(table, place))
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*result.unreached")  # the summary counts them
+        result = propagate(features, target.codes, k=neighbors, backend=job.backend, seed=job.seed)
+        confidence = pa.array(result.confidence.astype(np.float64).round(4), mask=result.unreached)
+        names = files.free_names(table, [f"{name}_predicted", f"{name}_confidence"])
+        added = dict(zip(names, (target.decode(result.labels), confidence), strict=True))
+        files.write_table(table, added, job.out)
+        say(f"Wrote {job.out}, adding {names[0]} and {names[1]}")
+        summarise(result, features, target, table.rows + table.first_row, job.seed)
+    if job.plot:
+        from gbssl import plot
+
+        plot.save(plot.label_map(result, names=target.names), job.plot)
+        say(f"Drew {job.plot}")
+
+
+def _table_of_labels(job: Job, path: Path) -> Table:
+    if not is_array(path):
+        raise ValueError(
+            f"{job.file} has no columns, so --target must be a .npy file of labels. For labels in "
+            f"a table, run: gbssl label TABLE --target COLUMN --embeddings {job.file} --out FILE"
+        )
+    labels = files.read_array(path)
+    job.protect(path)
+    if labels.ndim != 1 or labels.dtype.kind not in "biufUS":
+        raise ValueError(f"{path} must hold one label a row; its shape is {labels.shape}.")
+    column = pa.array(labels.astype(str) if labels.dtype.kind == "S" else labels.tolist())
+    return Table(path, ["label"], [plain(column)], is_typed=True)
+
+
+def _about_column(message: str, name: str) -> str:
+    """The library's message about `y`, as one about a column."""
+    message = message.replace("-1, NaN, None or ''", "an empty cell or -1")
+    message = message.replace(", for example with numpy.digitize", "")
+    message = re.sub("^y ", lambda _: f"Column {name!r} ", message)
+    return message.replace(" in y is ", f" in column {name!r} is ")

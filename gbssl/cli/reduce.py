@@ -1,0 +1,86 @@
+"""`gbssl reduce`."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gbssl._support.files import atomic_path
+from gbssl.cli.job import Job, describe_table, is_array, say
+from gbssl.decomposition import pca
+from gbssl.tables import files
+from gbssl.tables.cells import TEXT, as_text, counted, listing, plain
+from gbssl.tables.features import describe, places
+from gbssl.tables.roles import Role
+from gbssl.tables.table import Table
+from gbssl.tables.words import joined
+from gbssl.text import LSI, lsi
+
+
+def reduce_file(job: Job, k: int, target_name: str | None) -> None:
+    if not is_array(job.out):
+        files.format_of(job.out)
+    groups = None
+    if is_array(job.file):
+        if target_name:
+            raise ValueError(f"{job.file} has no columns, so --target does not apply.")
+        model = _pca(job, job.read_array(job.file, None), k)
+        table = Table(job.file, ["row"], [pa.array(np.arange(len(model.scores)))], is_typed=True)
+    else:
+        table = job.read_table(target_name)
+        target = None if target_name is None else job.find_target(table, target_name)
+        if not is_array(job.out):
+            files.check_fits(table, k, job.out)
+        describe_table(table)
+        model = _fit(job, table, target, k)
+        if target is not None:
+            groups = as_text(plain(table.data(target))).to_pylist()
+
+    stem = "LSI" if isinstance(model, LSI) else "PC"
+    if stem == "PC":
+        shares = listing((f"{share:.1%}" for share in model.explained_variance_ratio), 10)
+        say(f"PCA keeps {model.energy:.1%} of the variance: {shares}")
+    else:
+        say(f"LSI keeps {model.energy:.1%} of the weight of {len(model.components.T):,} words")
+    if is_array(job.out):
+        with atomic_path(job.out) as draft, draft.open("wb") as file:
+            np.save(file, model.scores)
+        say(f"Wrote {job.out}: {len(model.scores):,} rows, {counted(k, 'column')}")
+    else:
+        names = files.free_names(table, [f"{stem}{number + 1}" for number in range(k)])
+        # Through text, so that a float32 does not gain nine digits of noise.
+        columns = (pa.array(scores).cast(TEXT).cast(pa.float64()) for scores in model.scores.T)
+        files.check_fits(table, k, job.out)
+        files.write_table(table, dict(zip(names, columns, strict=True)), job.out)
+        say(f"Wrote {job.out}, adding {listing(names)}")
+    if job.plot:
+        from gbssl import plot
+
+        draw = plot.lsi_map if stem == "LSI" else plot.pca_map
+        plot.save(draw(model, groups) if k > 1 else plot.spectrum(model), job.plot)
+        say(f"Drew {job.plot}")
+
+
+def _fit(job: Job, table: Table, target: int | None, k: int) -> Any:
+    """LSI if text is asked for or is all there is, and otherwise PCA."""
+    if job.embeddings:
+        return _pca(job, job.read_array(job.embeddings, len(table.rows)), k)
+    roles = job.find_roles(table, target)
+    used = {place for place, role in enumerate(roles) if role.kind != "left out"}
+    texts = places(table.names, job.text) or used
+    if not used or any(roles[place].kind != "text" for place in texts):
+        return _pca(job, job.encode(table, roles), k)
+    for place in used - texts:
+        roles[place] = Role("left out", remark="LSI reads only --text")
+    say("Columns", *describe(table.names, roles, dict.fromkeys(texts, "text")))
+    documents = joined([roles[place].values for place in sorted(texts)])
+    return lsi(documents, k, stop_words="english", backend=job.backend, seed=job.seed)
+
+
+def _pca(job: Job, features: Any, k: int) -> Any:
+    if k > min(features.shape):
+        raise ValueError(
+            f"--components {k} is too many for {features.shape[0]:,} rows of "
+            f"{counted(features.shape[1], 'feature')}."
+        )
+    return pca(features, k, backend=job.backend, seed=job.seed)

@@ -1,0 +1,167 @@
+"""The truncated SVD and PCA as transformers."""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.sparsefuncs import mean_variance_axis
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gbssl._support.checks import check_count
+from gbssl.decomposition import pca, svd
+
+_FLOATS = [np.float64, np.float32]
+
+
+class _Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    components_: np.ndarray
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the components of `X` (n, d). `y` is ignored."""
+        self.fit_transform(X)
+        return self
+
+    def _to_fit(self, X: Any, count: object, least_rows: int) -> Any:
+        X = validate_data(
+            self, X, accept_sparse="csr", dtype=_FLOATS, ensure_min_samples=least_rows
+        )
+        if not isinstance(count, float | None) and check_count("n_components", count) > min(
+            X.shape
+        ):
+            raise ValueError(
+                f"n_components={count} is too large for n_samples={X.shape[0]} and "
+                f"n_features={X.shape[1]}."
+            )
+        return X
+
+    def _to_transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return validate_data(self, X, accept_sparse="csr", dtype=_FLOATS, reset=False)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class TruncatedSVD(_Reducer):
+    """Project dense or sparse rows on their leading singular vectors, without centring.
+
+    Parameters
+    ----------
+    n_components : int, default 2
+    tol, backend, seed
+        As in `gbssl.svd`.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components, d)
+    singular_values_, explained_variance_, explained_variance_ratio_ : shape (n_components,)
+
+    Examples
+    --------
+    >>> TruncatedSVD(1).fit([[3.0, 0.0], [0.0, 4.0]]).singular_values_
+    array([4.])
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        tol: float | None = None,
+        backend: str | None = None,
+        seed: int | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.tol = tol
+        self.backend = backend
+        self.seed = seed
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Fit to `X` (n, d), and return its scores (n, n_components)."""
+        X = self._to_fit(X, self.n_components, least_rows=1)
+        factors = svd(X, self.n_components, tol=self.tol, backend=self.backend, seed=self.seed)
+        scores = factors.compress_columns()
+        total = (mean_variance_axis(X, 0)[1] if sp.issparse(X) else X.var(axis=0)).sum()
+        self.components_, self.singular_values_ = factors.Vt, factors.s
+        self.explained_variance_ = scores.var(axis=0)
+        self.explained_variance_ratio_ = self.explained_variance_ / (total or 1)
+        return scores
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The scores (m, n_components) of new rows (m, d)."""
+        return self._to_transform(X) @ self.components_.T
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """The rows (m, d) that have the scores `X` (m, n_components)."""
+        check_is_fitted(self)
+        return check_array(X) @ self.components_
+
+
+class PCA(_Reducer):
+    """Project dense or sparse rows on the directions in which they vary most.
+
+    Parameters
+    ----------
+    n_components : int or float, optional
+        A count, or the share of the variance to keep. By default, all.
+    standardize, whiten, tol, backend, seed
+        As in `gbssl.pca`.
+
+    Attributes
+    ----------
+    n_components_ : int
+    components_ : array of shape (n_components_, d)
+    singular_values_, explained_variance_, explained_variance_ratio_ : shape (n_components_,)
+    mean_ : array of shape (d,)
+
+    Examples
+    --------
+    >>> PCA(1).fit([[0.0, 1.0], [3.0, 5.0], [6.0, 9.0]]).components_
+    array([[0.6, 0.8]])
+    """
+
+    def __init__(
+        self,
+        n_components: int | float | None = None,
+        *,
+        standardize: bool = False,
+        whiten: bool = False,
+        tol: float | None = None,
+        backend: str | None = None,
+        seed: int | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.standardize = standardize
+        self.whiten = whiten
+        self.tol = tol
+        self.backend = backend
+        self.seed = seed
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Fit to `X` (n, d), and return its scores (n, n_components_)."""
+        X, options = self._to_fit(X, self.n_components, least_rows=2), self.get_params()
+        count = options.pop("n_components")
+        self._model = model = pca(X, min(X.shape) if count is None else count, **options)
+        self.components_, self.singular_values_ = model.components, model.singular_values
+        self.explained_variance_ = model.explained_variance
+        self.explained_variance_ratio_ = model.explained_variance_ratio
+        self.mean_, self.n_components_ = model.mean, len(model.components)
+        return model.scores.copy()
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The scores (m, n_components_) of new rows (m, d)."""
+        X = self._to_transform(X)
+        return self._model.transform(X, backend=self.backend)
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """The rows (m, d) that have the scores `X` (m, n_components_)."""
+        check_is_fitted(self)
+        return self._model.inverse_transform(X)

@@ -1,0 +1,45 @@
+"""Laying a graph's rows out in the plane, with linked rows close together."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from gbssl._api import knn_graph
+from gbssl.decomposition import pca
+
+_ROUNDS = 250
+
+
+def layout(weights: Any, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(m, 2) places for these rows of a host graph."""
+    signals = _smooth_noise(weights, rng)[rows]
+    if len(rows) < weights.shape[0]:  # a sample of the rows has too few edges of its own
+        weights = knn_graph(signals, k=10).weights
+    start = pca(signals, 2).scores @ [1, 1j]
+    points = 5 * start / (start.std() or 1) + rng.normal(0, 0.1, (len(rows), 2)) @ [1, 1j]
+    edges = sp.coo_array(weights)
+    for step in np.linspace(1, 0.02, _ROUNDS):
+        points += step * _forces(points, edges, rng)
+    return np.column_stack([points.real, points.imag])
+
+
+def _smooth_noise(weights: Any, rng: np.random.Generator) -> np.ndarray:
+    """Noise averaged along the edges, which ends up alike in rows that are close."""
+    walk = sp.diags_array(1 / np.maximum(weights.sum(axis=1), 1e-30)) @ weights
+    walk, signals = walk.astype(np.float32), rng.standard_normal((walk.shape[0], 24), np.float32)
+    for _ in range(24):
+        signals = (signals + 3 * (walk @ signals)) / 4
+    return signals / np.linalg.norm(signals, axis=1, keepdims=True).clip(1e-30)
+
+
+def _forces(points: np.ndarray, edges: Any, rng: np.random.Generator) -> np.ndarray:
+    """Edges pull and random pairs push, as in UMAP. Points are complex numbers."""
+    n = len(points)
+    along = points[edges.col] - points[edges.row]
+    pulls = along * edges.data / (1 + along.real**2 + along.imag**2)
+    pull = np.bincount(edges.row, pulls.real, n) + 1j * np.bincount(edges.row, pulls.imag, n)
+    apart = points - points[rng.integers(n, size=(8, n))]
+    squares = apart.real**2 + apart.imag**2
+    push = (apart / ((0.05 + squares) * (1 + squares))).sum(axis=0)
+    return 1.5 * pull / np.bincount(edges.row, edges.data, n).clip(1e-30) + push

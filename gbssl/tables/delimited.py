@@ -1,0 +1,215 @@
+"""CSV and TSV. Written in its own format, each record keeps its very characters."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gbssl._support.progress import Progress
+from gbssl.tables.cells import TEXT, as_text, quoted
+from gbssl.tables.header import HEAD_ROWS, find_header, has_name
+from gbssl.tables.numbers import decimal_mark
+from gbssl.tables.table import Hints, Table
+
+_SEPARATORS = (",", ";", "\t", "|")
+_BOM = "\N{ZERO WIDTH NO-BREAK SPACE}"
+_CELLS_AT_ONCE = 200_000
+
+
+@dataclass(frozen=True)
+class Records:
+    lines: list[str]
+    ends: np.ndarray
+    """The number of lines up to the end of each record."""
+    widths: np.ndarray
+    separator: str
+    encoding: str
+    bom: str
+
+
+def read(path: Path, hints: Hints) -> Table:
+    encoding = hints.encoding or "utf-8"
+    lines = _read_lines(path, encoding)
+    bom = _BOM * lines[0].startswith(_BOM)
+    lines[0] = lines[0].removeprefix(_BOM)
+    csv.field_size_limit(2**31 - 1)
+    separator = hints.separator or _find_separator(lines, path, hints)
+    head = list(islice(_parse(lines, separator), HEAD_ROWS + (hints.header_row or 0)))
+    header = find_header(head, hints)
+    cells, widths, ends = _read_cells(lines, separator)
+    starts = np.cumsum(widths) - widths
+    named = widths[header.row] if header.exists else np.bincount(widths[widths > 0]).argmax()
+    _check_widths(cells, starts, widths, ends, header.body, int(named), separator)
+    starts, lengths = starts[header.body :], widths[header.body :]
+    width = int(widths[header.row :].max())
+    columns = [cells.take(pa.array(starts + j, mask=lengths <= j)) for j in range(width)]
+    decimal = hints.decimal or decimal_mark([*chain(*head[header.body :])][:20_000])
+    return Table(
+        path,
+        header.names(head, width),
+        columns,
+        header.exists,
+        head[: header.row],
+        decimal or (None if separator == ";" else "."),
+        Records(lines, ends, widths, separator, encoding, bom),
+    )
+
+
+def _read_lines(path: Path, encoding: str) -> list[str]:
+    try:
+        with path.open(encoding=encoding, newline="") as file:
+            return file.readlines() or [""]
+    except LookupError:
+        raise ValueError(f"There is no encoding {encoding!r}. Try cp1252 or utf-16.") from None
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {encoding} text. Name its encoding, as in --encoding cp1252 or "
+            "--encoding utf-16, or save it as UTF-8."
+        ) from None
+
+
+def _parse(lines: Iterable[str], separator: str) -> "csv.Reader":  # type: ignore[name-defined]
+    """Spaces between a separator and a quote must not hide the quote."""
+    lines = iter(lines)
+    first = list(islice(lines, HEAD_ROWS))
+    spaced = any(f'{separator} "' in line for line in first) and not any(
+        re.search(f'{re.escape(separator)}[^ \r\n"]', line) for line in first[:1]
+    )
+    return csv.reader(chain(first, lines), delimiter=separator, skipinitialspace=spaced)
+
+
+def _find_separator(lines: list[str], path: Path, hints: Hints) -> str:
+    """The one that shows the hinted column and gives most rows the same number of cells."""
+    usual = "\t" if path.suffix.lower() in (".tsv", ".tab") else ","
+    scores = {}
+    for separator in _SEPARATORS:
+        rows = [row for row in islice(_parse(lines[:5000], separator), 50) if "".join(row).strip()]
+        split = [row for row in rows if len(row) > 1]
+        named = any(has_name(row, hints.column) for row in split)
+        alike = max(Counter(map(len, split)).values(), default=0)
+        if named or 2 * alike > len(rows):
+            scores[separator] = named, alike / len(rows)
+    best = [separator for separator in scores if scores[separator] == max(scores.values())]
+    if len(best) > 1 and "\t" not in best:
+        raise ValueError(
+            f"The cells of {path} could be separated by {best[0]!r} or by {best[1]!r}. Say which, "
+            f"as in --separator {best[1]!r}."
+        )
+    return "\t" if "\t" in best else best[0] if best else usual
+
+
+def _read_cells(lines: list[str], separator: str) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+    """All cells in one array, with each record's number of cells and its last line."""
+    reader = _parse(chain(lines, [""]), separator)  # only an open quote swallows the added line
+    parts, waiting, widths, ends = [], [], [], []
+    with Progress("Reading", len(lines)) as progress:
+        for row in reader:
+            waiting += row
+            widths.append(len(row))
+            ends.append(reader.line_num)
+            if len(waiting) > _CELLS_AT_ONCE:
+                parts.append(pa.array(waiting, TEXT))
+                waiting.clear()
+                progress.show(reader.line_num)
+    _check_quotes(lines, np.array([0, *ends]), separator)
+    cells = pa.concat_arrays([*parts, pa.array(waiting, TEXT)])
+    return cells, np.array(widths[:-1]), np.array(ends[:-1])
+
+
+def _check_quotes(lines: list[str], bounds: np.ndarray, separator: str) -> None:
+    """A stray quote would swallow the rows up to the next one, or to the end of the file."""
+    for record in np.flatnonzero(np.diff(bounds) > 1):
+        start, end = bounds[record : record + 2]
+        try:
+            next(
+                csv.reader(
+                    lines[start:end], delimiter=separator, skipinitialspace=True, strict=True
+                )
+            )
+        except csv.Error:
+            raise ValueError(
+                f'Line {start + 1:,} opens a quote (") that is not closed at the end of a cell. '
+                "Put that cell in quotes and double each quote inside it."
+            ) from None
+
+
+def _check_widths(
+    cells: pa.Array,
+    starts: np.ndarray,
+    widths: np.ndarray,
+    ends: np.ndarray,
+    body: int,
+    named: int,
+    separator: str,
+) -> None:
+    """Cells beyond the last column may only be empty: others mean that a row has slipped."""
+    for record in body + np.flatnonzero(widths[body:] > named):
+        extra = cells[starts[record] + named : starts[record] + widths[record]].to_pylist()
+        if surplus := "".join(extra).strip():
+            raise ValueError(
+                f"Line {ends[record]:,} has {widths[record]} cells for {named} columns, with "
+                f"{quoted(surplus)} left over. Put quotes around each cell that holds "
+                f"{separator!r}, and give every column a name, row names included."
+            )
+
+
+def write(table: Table, added: dict[str, pa.Array], path: Path) -> None:
+    records = table.source if isinstance(table.source, Records) else None
+    wants_tabs = {".csv": False, ".tsv": True, ".tab": True}.get(path.suffix.lower())
+    if records and path.suffix.lower() == table.path.suffix.lower():
+        wants_tabs = None
+    keeps_records = records and wants_tabs in (None, records.separator == "\t")
+    separator = records.separator if records and keeps_records else "\t" if wants_tabs else ","
+    new = [_written(column, table, separator) for column in added.values()]
+    with path.open("w", encoding=records.encoding if records else "utf-8", newline="") as file:
+        file.write(records.bom if records else "")
+        if records and keeps_records:
+            file.writelines(_extended(records, table, list(added), new))
+        else:
+            writer = csv.writer(file, delimiter=separator)
+            writer.writerows(table.above + [[*table.names, *added]] * table.has_header)
+            writer.writerows(_rows(table.columns + new))
+
+
+def _written(column: pa.Array, table: Table, separator: str) -> pa.Array:
+    """New numbers take the file's decimal mark."""
+    has_commas = table.decimal == "," or (table.decimal is None and separator == ";")
+    if has_commas and pa.types.is_floating(column.type):
+        return pc.replace_substring(as_text(column), ".", ",")
+    return column
+
+
+def _rows(columns: list[pa.Array]) -> Iterator[tuple[str, ...]]:
+    count, step = len(columns[0]), max(_CELLS_AT_ONCE // len(columns), 200)
+    with Progress("Writing", count) as progress:
+        for start in range(0, count, step):
+            progress.show(start)
+            parts = (as_text(column[start : start + step]).to_pylist() for column in columns)
+            yield from zip(*parts, strict=True)
+
+
+def _extended(
+    records: Records, table: Table, names: list[str], new: list[pa.Array]
+) -> Iterator[str]:
+    """Each record as it was, with the new cells before its line end."""
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, delimiter=records.separator)
+    additions = chain([()] * len(table.above), [names] * table.has_header, _rows(new))
+    start, sizes = 0, zip(records.ends.tolist(), records.widths.tolist(), strict=True)
+    for cells, (end, width) in zip(additions, sizes, strict=True):
+        record, start = "".join(records.lines[start:end]), end
+        if width > 1 or any(cells):
+            writer.writerow([""] * (len(table.columns) - width + 1) + [*cells] if cells else [])
+            text = record.rstrip("\r\n")
+            record = text + buffer.getvalue()[:-2] + record[len(text) :]
+            buffer.seek(0)
+            buffer.truncate()
+        yield record
