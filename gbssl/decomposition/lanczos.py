@@ -36,12 +36,13 @@ def resolution(dtype: np.dtype) -> float:
 
 
 def _block_width(k: int) -> int:
-    return 16 if k > 12 else 8
+    """Wider blocks multiply faster by the column, but need more columns to converge."""
+    return 16 if k > 32 else 8 if k > 8 else 4 if k > 1 else 1
 
 
 def _capacity(k: int, width: int) -> int:
     """How many vectors the basis holds before a restart."""
-    return 3 * k + 12 * width
+    return 2 * k + 8 * max(width, 8)
 
 
 def iterates(size: int, k: int) -> bool:
@@ -92,17 +93,10 @@ def largest_eigenpairs(
             pairs = run.solve(tol, noise, min(patience, max_iterations))
             if not pairs.converged and patience < max_iterations:
                 break
-            if not pairs.converged or not _may_lack_copies(pairs.values, width, run.slack):
+            if not pairs.converged or not run.may_lack_copies:
                 return pairs
             width = min(4 * width, k)
         return matrix_eigenpairs(as_matrix(multiply, size, backend, dtype), k, backend, dtype)
-
-
-def _may_lack_copies(values: np.ndarray, width: int, slack: np.ndarray) -> bool:
-    """A block finds at most `width` copies of an eigenvalue; more would displace smaller values."""
-    first, last = values[: max(len(values) - width + 1, 0)], values[width - 1 :]
-    slack = slack[: len(first)]
-    return bool(((first - last <= 30 * slack) & (last - values[-1] > slack)).any())
 
 
 def as_matrix(
@@ -144,6 +138,8 @@ class _Lanczos:
         self.projection = np.zeros((room, room))
         self.block = orthonormal(start, rng)
         self.filled = self.coupled = 0  # the next block's product reaches back to `coupled`
+        # A block finds at most `width` copies of an eigenvalue. More would displace smaller values.
+        self.may_lack_copies = False
 
     def solve(self, tol: float, noise: float, max_iterations: int) -> Eigenpairs:
         k, next_check = self.k, self.k + 2 * self.width
@@ -157,15 +153,22 @@ class _Lanczos:
                     continue
                 values, rotation, coupling = self._ritz_pairs()
                 floor = resolution(self.block.dtype) * np.abs(values).max()
-                self.slack = tol * np.maximum(np.abs(values[:k]), floor) + noise
-                converged = bool((np.linalg.norm(coupling[:, :k], axis=0) <= self.slack).all())
-                if converged or spent:
+                allowed = tol * np.maximum(np.abs(values[:k]), floor) + noise
+                residuals = np.linalg.norm(coupling[:, :k], axis=0)
+                pending = int((residuals > allowed).sum())
+                if not pending or spent:
                     break
                 if full:
                     self._restart(values, rotation, coupling)
-                next_check = self.filled + self.filled // 8
+                next_check = self.filled + max(pending, self.filled // 10)
+        rounding = 32 * np.finfo(self.block.dtype).eps * np.abs(values).max()
+        self.may_lack_copies = any(
+            values[first] - values[last] <= 10 * residuals[first : last + 1].max() + rounding
+            and values[last] - values[k - 1] > allowed[last]
+            for first, last in enumerate(range(self.width - 1, k))
+        )
         vectors = combine(self.basis[:, : self.filled], rotation[:, :k])
-        return Eigenpairs(values[:k], vectors, converged, step)
+        return Eigenpairs(values[:k], vectors, not pending, step)
 
     def _extend(self) -> None:
         start, stop = self.filled, self.filled + self.width

@@ -53,37 +53,41 @@ class Operator(Tall):
     @abstractmethod
     def transposed(self) -> "Operator": ...
 
+    def whole(self) -> Array | None:
+        """The matrix as one dense array, never to be written to; None unless it came as one."""
+        return None
+
     def energy(self) -> float | None:
         """The sum of the squared entries, where it is known."""
         return None
 
 
-def as_operator(features: Features, scaling: Scaling) -> Operator:
-    """The scaled features, with no dense copy."""
+def as_operator(features: Features, scaling: Scaling, dtype: np.dtype | None = None) -> Operator:
+    """The scaled features, with no dense copy; by default in their own precision."""
+    dtype = features.dtype if dtype is None else dtype
     if features.is_sparse:
-        return _scaled_sparse(features, scaling)
-    return _Dense(features, tile_scaler(scaling, features, features.dtype))
+        return _scaled_sparse(features, scaling, dtype)
+    return _Dense(features.values, tile_scaler(scaling, features, dtype), dtype)
 
 
 class _Dense(Operator):
     def __init__(
-        self, features: Features, scaled: Callable[..., Array], flipped: bool = False
+        self, values: Array, scaled: Callable[..., Array], dtype: np.dtype, flipped: bool = False
     ) -> None:
-        self._features, self._scaled, self._flipped = features, scaled, flipped
-        self.shape = features.shape[::-1] if flipped else features.shape
-        self.dtype, self.backend = features.dtype, features.backend
+        self._values, self._scaled, self._flipped = values, scaled, flipped
+        self.shape = values.shape[::-1] if flipped else values.shape
+        self.dtype, self.backend = dtype, backend_of(values)
 
     def _tile(self, rows: slice) -> Array:
-        values = self._features.values
-        return (
-            self._scaled(values[:, rows], rows).T if self._flipped else self._scaled(values[rows])
-        )
+        if self._flipped:
+            return self._scaled(self._values[:, rows], rows).T
+        return self._scaled(self._values[rows])
 
     def _spans(self, least: int = 128) -> list[slice]:
         return spans(self.shape[0], max(self.backend.chunk_elements // self.shape[1], least))
 
     def transposed(self) -> Operator:
-        return _Dense(self._features, self._scaled, not self._flipped)
+        return _Dense(self._values, self._scaled, self.dtype, not self._flipped)
 
     def apply(self, block: Array) -> Array:
         result = self.backend.xp.empty((self.shape[0], block.shape[1]), dtype=self.dtype)
@@ -114,6 +118,9 @@ class _Dense(Operator):
     def prefers_gram(self, k: int) -> bool:
         return self.shape[1] <= min(1200 + 24 * k, 4096) or super().prefers_gram(k)
 
+    def whole(self) -> Array:
+        return self._tile(slice(None))
+
     def energy(self) -> float:
         def term(rows: slice) -> Array:
             tile = self._tile(rows)
@@ -125,7 +132,7 @@ class _Dense(Operator):
 class _Sparse(Operator):
     """`matrix - left @ right.T`, where the optional `shift = (left, right)` holds two columns."""
 
-    def __init__(self, matrix: Sparse, shift: tuple[Array, Array] | None) -> None:
+    def __init__(self, matrix: Sparse, shift: tuple[Array, ...] | None) -> None:
         self._matrix, self._shift = matrix, shift
         self.shape, self.dtype, self.backend = matrix.shape, matrix.dtype, backend_of(matrix)
 
@@ -153,6 +160,17 @@ class _Sparse(Operator):
         parts = [slice(*ends) for ends in pairwise([0, *cuts, self.shape[0]])]
         return [(rows, self._rows[rows]) for rows in parts]
 
+    @cached_property
+    def _widened(self) -> "_Sparse | None":
+        """This matrix in float64, if its columns are too long to be summed in float32."""
+        longest = 2**11 if self._shift else 2**14  # centring cancels much of each sum
+        if self.dtype == np.float64 or min(self.shape[0], self._matrix.nnz) <= longest:
+            return None
+        if int(self.backend.xp.bincount(self._rows.indices).max()) <= longest:
+            return None
+        matrix = self.backend.with_data(self._rows, self._rows.data.astype(np.float64))
+        return _Sparse(matrix, self._shift and tuple(v.astype(np.float64) for v in self._shift))
+
     def transposed(self) -> Operator:
         return self._other
 
@@ -176,6 +194,8 @@ class _Sparse(Operator):
                 back -= right * (left[rows].T @ image)
             return back
 
+        if self._widened:
+            return self._widened.gram_product(block.astype(np.float64)).astype(self.dtype)
         if not self._strips:
             return self._other.apply(self.apply(block))
         return reduce(iadd, self.backend.map(there_and_back, self._strips))
@@ -187,8 +207,8 @@ class _Sparse(Operator):
         return float(inner(data, data)[0, 0]) if len(data) else 0.0
 
 
-def _scaled_sparse(features: Features, scaling: Scaling) -> Operator:
-    backend, matrix, dtype, n = features.backend, features.values, features.dtype, features.shape[0]
+def _scaled_sparse(features: Features, scaling: Scaling, dtype: np.dtype) -> Operator:
+    backend, matrix, n = features.backend, features.values, features.shape[0]
     shift = None
     if np.any(scaling.origin):
         # A column without zeros may lie far from the origin, and can be centred where it is stored.
@@ -196,7 +216,7 @@ def _scaled_sparse(features: Features, scaling: Scaling) -> Operator:
         implied = ~full * (scaling.origin + scaling.remainder) * scaling.factor
         shift = backend.xp.ones((n, 1), dtype=dtype), backend.upload(implied.astype(dtype)[:, None])
         scaling = replace(scaling, origin=full * scaling.origin, remainder=full * scaling.remainder)
-    data = tile_scaler(scaling, features, features.dtype)(matrix.data, matrix.indices)
+    data = tile_scaler(scaling, features, dtype)(matrix.data, matrix.indices)
     return _Sparse(backend.with_data(matrix, data), shift)
 
 

@@ -1,7 +1,7 @@
 """Principal component analysis."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -76,12 +76,11 @@ class PCA:
         """The scores (m, k) of new rows (m, d), dense or sparse."""
         features = as_features(X, backend)
         features.check_matches(self.components.shape[1], self.columns)
-        if features.dtype.itemsize < self.components.dtype.itemsize:
-            features = replace(features, values=features.values.astype(np.float64))
-        directions = move(self.components, features.backend).T.astype(features.dtype, order="C")
+        dtype = np.result_type(features.dtype, self.components.dtype)
         with features.backend.session():
-            projections = as_operator(features, self._scaling).apply(directions)
-        return move(_divided(projections, self._divisors), features.home)
+            directions = move(self.components.T, features.backend).astype(dtype, "C", copy=False)
+            projections = as_operator(features, self._scaling, dtype).apply(directions)
+            return move(_divided(projections, self._divisors), features.home)
 
     def inverse_transform(self, scores: Any) -> Array:
         """The rows (m, d) that have these scores (m, k) and lie in the components' span."""

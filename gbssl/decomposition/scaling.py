@@ -146,9 +146,10 @@ def tile_scaler(scaling: Scaling, features: Features, dtype: np.dtype) -> Callab
     ]
 
     def scaled(tile: Array, columns: slice | Array = slice(None)) -> Array:
-        result = tile.astype(dtype, copy=False)
+        own = tile.dtype != dtype
+        tile = tile.astype(dtype, copy=False)
         for operation, operand in steps:
-            result = operation(result, operand[columns], out=None if result is tile else result)
-        return result
+            tile, own = operation(tile, operand[columns], out=tile if own else None), True
+        return tile
 
     return scaled

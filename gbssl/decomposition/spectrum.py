@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from gbssl._support.checks import check_count, check_positive, warn
-from gbssl.backends import Array, backend_of
+from gbssl.backends import Array, backend_of, to_host
 from gbssl.decomposition import lanczos
 from gbssl.decomposition.blocks import combine, orthonormal, times
 from gbssl.decomposition.lanczos import Eigenpairs
@@ -45,37 +45,45 @@ def gram_eigenpairs(matrix: Tall, k: int, effort: Effort, enough: float = math.i
     the next stage squares what is left. Fewer pairs come back once their values add up to `enough`.
     """
     xp, eps = matrix.backend.xp, float(np.finfo(matrix.dtype).eps)
+    resolution = lanczos.resolution(matrix.dtype)
     values, known, converged, iterations = np.empty(0), None, True, 0
     while True:
         noise = eps**2 * values[0] if len(values) else 0.0
-        stage = _stage(matrix, k - len(values), known, effort, noise)
+        stage, blur = _stage(matrix, k - len(values), known, effort, noise)
         converged, iterations = converged and stage.converged, iterations + stage.iterations
         found, vectors = np.maximum(stage.values, 0), stage.vectors
-        clear = int((found >= lanczos.resolution(matrix.dtype) * found[0]).sum())
-        clear = len(found) if found[0] <= noise else clear
         wanted = min(len(found), int((values.sum() + found.cumsum() < enough).sum()) + 1)
-        taken = min(clear, wanted)
+        clear = found >= resolution * found[0]
+        last = found[0] <= noise or (clear | (found >= resolution * blur))[:wanted].all()
+        taken = wanted if last else int(clear.sum())
         values, vectors = np.r_[values, found[:taken]], xp.ascontiguousarray(vectors[:, :taken])
-        if clear < wanted:  # one more product rids them of the small directions that are to come
+        if not last:  # one more product rids them of the small directions that are to come
             vectors = combine(matrix.deflated(known)(vectors), np.diag(1 / found[:taken]))
-        if clear < wanted or known is not None:
+        if not last or known is not None:
             vectors = orthonormal(vectors, effort.rng, known)
         known = vectors if known is None else xp.concatenate([known, vectors], axis=1)
-        if wanted <= clear:
+        if last:
             return Eigenpairs(np.minimum.accumulate(values), known, converged, iterations)
 
 
-def _stage(matrix: Tall, k: int, known: Array | None, effort: Effort, noise: float) -> Eigenpairs:
+def _stage(
+    matrix: Tall, k: int, known: Array | None, effort: Effort, noise: float
+) -> tuple[Eigenpairs, np.ndarray | float]:
+    """Eigenpairs, and the magnitudes to which the rounding of their values is relative."""
     backend, dtype, size = matrix.backend, matrix.dtype, matrix.shape[1]
     multiply = matrix.deflated(known)
     if matrix.prefers_gram(k):
         gram = matrix.gram(known)
         if size <= max(1000, 10 * k):
-            return lanczos.matrix_eigenpairs(gram, k, backend, dtype)
+            pairs = lanczos.matrix_eigenpairs(gram, k, backend, dtype)
+            # Each entry is rounded relative to its two columns, which may be in different units.
+            entries = (np.sqrt(np.abs(np.diag(gram))) @ np.abs(to_host(pairs.vectors))) ** 2
+            return pairs, entries + pairs.values[0] * np.finfo(float).eps / np.finfo(dtype).eps
         multiply = partial(times, backend.upload(gram.astype(dtype, copy=False)))
-    return lanczos.largest_eigenpairs(
+    pairs = lanczos.largest_eigenpairs(
         multiply, size, k, backend=backend, dtype=dtype, noise=noise, **vars(effort)
     )
+    return pairs, pairs.values[0]
 
 
 def warn_unless_converged(pairs: Eigenpairs, advice: str = "Raise max_iterations or tol.") -> None:

@@ -122,12 +122,18 @@ def singular_triplets(
     wide = matrix.shape[0] < matrix.shape[1]
     tall = matrix.transposed() if wide else matrix
     require_room(tall.backend, tall.shape[1], k, tall.dtype, rows=tall.shape[0])
-    pairs = gram_eigenpairs(tall, k, effort)
-    warn_unless_converged(pairs)
-    long, values, short = complete_triplets(tall, pairs.vectors, effort.rng)
+    if 2 * k > tall.shape[0] and (whole := tall.whole()) is not None:  # most of a squarish matrix
+        long, values, turn = tall.backend.xp.linalg.svd(whole, full_matrices=False)
+        long, short, converged = long[:, :k].copy(), turn[:k].T.copy(), True
+        values = np.abs(to_host(values[:k]).astype(np.float64))
+    else:
+        pairs = gram_eigenpairs(tall, k, effort)
+        warn_unless_converged(pairs)
+        long, values, short = complete_triplets(tall, pairs.vectors, effort.rng)
+        converged = pairs.converged
     left, right = (short, long) if wide else (long, short)
     fix_signs(right, left)
-    return left, values, right, pairs.converged
+    return left, values, right, converged
 
 
 def complete_triplets(

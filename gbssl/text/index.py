@@ -11,6 +11,7 @@ from gbssl.backends import Array, backend_of, choose_backend, move, to_host
 from gbssl.decomposition import svd
 from gbssl.decomposition.kmeans import kmeans, nearest_centres
 from gbssl.decomposition.lanczos import default_tol
+from gbssl.inputs import as_array
 from gbssl.text.terms import Terms
 
 
@@ -62,8 +63,11 @@ class LSI:
 
     def search(self, query: Any, m: int = 10) -> list[tuple[int, float]]:
         """The `m` documents nearest to a text or a (d,) row of counts: (number, cosine) pairs."""
-        rows = [query] if isinstance(query, str | list | tuple) else query.reshape(1, -1)
-        vector = self._vectors(rows)[0]
+        if not isinstance(query, str):
+            query = as_array(query)
+            if query.dtype.kind not in "biuf":
+                raise ValueError("The query must be one text, or one row of counts.")
+        vector = self._vectors([query] if isinstance(query, str) else query.reshape(1, -1))[0]
         if not vector.any():
             raise ValueError("The query has none of the words that the index knows.")
         return _nearest(self.scores, vector, check_count("m", m))
