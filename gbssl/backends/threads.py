@@ -1,6 +1,7 @@
 """Threads on the host: a pool that lives for one call, each worker with one BLAS thread."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +16,8 @@ from gbssl._support.progress import Progress
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas(with_scipy: bool) -> ThreadpoolController:
+    """Finding the libraries is slow, so it is repeated only once SciPy has loaded its own."""
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -37,8 +39,9 @@ class _BlasLimiter:
         with self._lock:
             self._holders.add(threading.get_ident())
             if self._limits is None:
-                self._allowed = min([_cores(), *(lib["num_threads"] for lib in _blas().info())])
-                self._limits = _blas().limit(limits=1)
+                blas = _blas("scipy.linalg" in sys.modules)
+                self._allowed = min([_cores(), *(lib["num_threads"] for lib in blas.info())])
+                self._limits = blas.limit(limits=1)
             return self._allowed
 
     def release(self) -> None:

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,15 +27,19 @@ class Diffusion:
         self.walk = walk_of(graph)
         self.system = System(self.walk, alpha, rooted)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_solve"}
-
-    @cached_property
-    def _solve(self) -> Callable[[Array], Solution]:
-        return prepare_solver(self.system, self.options)
+    def _solver(self) -> Callable[[Array], Solution]:
+        """A graph keeps its latest factors or eigenvectors for the next round of labels."""
+        if self.options.name in ("auto", "cg", "neumann"):
+            return prepare_solver(self.system, self.options)
+        latest: dict[object, Callable[[Array], Solution]] = self.graph.prepared("solver", dict)
+        key = self.alpha, self.system.rooted, self.options
+        if (solve := latest.get(key)) is None:
+            latest.clear()
+            solve = latest[key] = prepare_solver(replace(self.system), self.options)
+        return solve
 
     def solve(self, sources: Array) -> Solution:
-        solution = self._solve(sources)
+        solution = self._solver()(sources)
         if self.options.converges:  # the exact answer has no negative entry
             self.walk.backend.xp.maximum(solution.values, 0, out=solution.values)
         return solution

@@ -1,0 +1,1 @@
+"""The experiments of "Scalable Semi-Supervised Classification via Neumann Series"."""
