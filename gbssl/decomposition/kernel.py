@@ -106,7 +106,7 @@ class KernelPCA:
         with features.backend.session():
             kernel = _Kernel(here(self._points))
             scores = kernel.project(_Points(features, self._scaling), here(self._weights))
-        return move((scores - here(self._offset)).astype(features.dtype), features.home)
+            return move((scores - here(self._offset)).astype(features.dtype), features.home)
 
 
 def kernel_pca(

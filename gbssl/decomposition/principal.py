@@ -91,9 +91,10 @@ class PCA:
         needed = given.shape[0] * self.components.shape[1] * dtype.itemsize
         backend.require_memory(needed, "The dense rows", "Rebuild fewer rows at a time.")
         steps = self._divisors[:, None] * to_host(self.components) / scaling.factor
-        rows = given.values @ backend.upload(steps.astype(dtype))
-        rows += backend.upload(np.asarray(scaling.origin + scaling.remainder, dtype=dtype))
-        rows /= backend.upload(np.asarray(scaling.unit, dtype=dtype))
+        with backend.session():
+            rows = given.values @ backend.upload(steps.astype(dtype))
+            rows += backend.upload(np.asarray(scaling.origin + scaling.remainder, dtype=dtype))
+            rows /= backend.upload(np.asarray(scaling.unit, dtype=dtype))
         return rows
 
     def reconstruct(self) -> Array:

@@ -57,7 +57,8 @@ class Graph:
 
         A one-way edge counts both ways, at the larger of its weights. The diagonal is ignored.
         """
-        return cls(supplied.adjacency_weights(adjacency))
+        with backend_of(adjacency).session():
+            return cls(supplied.adjacency_weights(adjacency))
 
     @classmethod
     def from_edges(cls, edges: Any, weights: Any = None, *, n: int | None = None) -> "Graph":
@@ -65,7 +66,8 @@ class Graph:
 
         Each edge counts both ways and once, at its largest weight. Loops are ignored.
         """
-        return cls(supplied.edge_weights(edges, weights, n))
+        with backend_of(edges).session():
+            return cls(supplied.edge_weights(edges, weights, n))
 
     @classmethod
     def from_neighbors(
@@ -76,7 +78,8 @@ class Graph:
         An index of -1 is padding, and a row's own index is ignored. Distances are weighed as in
         `knn_graph`; without them every weight is 1.
         """
-        return cls(supplied.neighbor_weights(indices, distances, sigma))
+        with backend_of(indices).session():
+            return cls(supplied.neighbor_weights(indices, distances, sigma))
 
     def save(self, path: str | os.PathLike[str], *, features: bool = False) -> None:
         """Write the graph to `path`, whole or not at all.

@@ -67,12 +67,13 @@ def as_features(data: Any, backend: str | None = None, name: str = "X") -> Featu
     home = backend_of(data)
     target = choose_backend(backend, home)
     columns = tuple(map(str, data.columns)) if hasattr(data, "columns") else None
-    values = _as_matrix(data, name, columns)
-    if home.sparse.issparse(values):
-        values = _canonical(values)
-    values = move(values, target)
     index = data.index if hasattr(data, "iloc") else None
-    return Features(values, _finite_peak(values, name, columns), home, index, columns)
+    with home.session(), target.session():
+        values = _as_matrix(data, name, columns)
+        if home.sparse.issparse(values):
+            values = _canonical(values)
+        values = move(values, target)
+        return Features(values, _finite_peak(values, name, columns), home, index, columns)
 
 
 def _as_matrix(data: Any, name: str, columns: tuple[str, ...] | None) -> Array:
