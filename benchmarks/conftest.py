@@ -5,12 +5,13 @@ import time
 import pytest
 
 ROWS = []
+_PATIENT_SECONDS = 5  # a peer slower than this is timed once: warming up no longer matters
 
 
 def best_time(function, rounds):
-    """The fastest of some rounds. Where there are several, the first also warms up."""
+    """The fastest of some rounds, and what the function returned."""
     times = []
-    for _ in range(rounds):
+    while len(times) < rounds and min(times, default=0) < _PATIENT_SECONDS:
         started = time.perf_counter()
         outcome = function()
         times.append(time.perf_counter() - started)
@@ -18,48 +19,41 @@ def best_time(function, rounds):
 
 
 @pytest.fixture
-def race(benchmark):
-    """race(work, ours, {peer name: function}, target=, quality=) times all, and returns the ratio.
+def record():
+    """Adds a row for gbssl to the table."""
+
+    def add(work, seconds, quality, met=None, target=None):
+        verdict = f"target {target} {'met' if met else 'MISSED'}" if target else ""
+        ROWS.append((work, "gbssl", seconds, quality, verdict))
+
+    return add
+
+
+@pytest.fixture
+def race(benchmark, record):
+    """Times `ours` and each of `peers`, and returns the speed-up over the fastest peer.
 
     `quality` turns what a function returned into the text beside its time.
     """
 
     def run(work, ours, peers, *, target, quality=lambda outcome: "", rounds=3, peer_rounds=None):
-        outcome = benchmark.pedantic(ours, rounds=rounds)
-        seconds = benchmark.stats["min"]
-        ROWS.append((work, "gbssl", seconds, quality(outcome), f"target {target}x"))
-        ratios = []
+        own_quality = quality(benchmark.pedantic(ours, rounds=rounds))
+        seconds, rows = benchmark.stats["min"], []
         for name, peer in peers.items():
-            peer_seconds, outcome = best_time(peer, peer_rounds or rounds)
-            ratios.append(peer_seconds / seconds)
-            ROWS.append(("", name, peer_seconds, quality(outcome), f"{ratios[-1]:.2f}x"))
-            benchmark.extra_info[name] = peer_seconds
-        ROWS[-len(peers) - 1] = (
-            *ROWS[-len(peers) - 1][:4],
-            verdict(min(ratios) >= target, f"{target}x"),
-        )
-        return min(ratios)
+            theirs, outcome = best_time(peer, peer_rounds or rounds)
+            rows.append(("", name, theirs, quality(outcome), f"{theirs / seconds:.2f}x"))
+            benchmark.extra_info[name] = theirs
+        ratio = min(row[2] for row in rows) / seconds
+        record(work, seconds, own_quality, ratio >= target, f"{target}x")
+        ROWS.extend(rows)
+        return ratio
 
     return run
 
 
-def verdict(met, target):
-    return f"target {target} {'met' if met else 'MISSED'}"
-
-
-@pytest.fixture
-def record():
-    """record(work, seconds, note, met, target) adds a row that has no peer."""
-    return lambda work, seconds, note, met, target: ROWS.append(
-        (work, "gbssl", seconds, note, verdict(met, target))
-    )
-
-
 def pytest_terminal_summary(terminalreporter):
     if ROWS:
-        terminalreporter.write_line("| Work | Library | Seconds | Quality | gbssl's speed-up |")
-        terminalreporter.write_line("|---|---|---|---|---|")
+        write = terminalreporter.write_line
+        write("| Work | Library | Seconds | Quality | gbssl's speed-up |\n|---|---|---|---|---|")
         for work, name, seconds, quality, ratio in ROWS:
-            terminalreporter.write_line(
-                f"| {work} | {name} | {seconds:.3g} | {quality} | {ratio} |"
-            )
+            write(f"| {work} | {name} | {seconds:.3g} | {quality} | {ratio} |")

@@ -1,10 +1,13 @@
 """What an expert would write without gbssl, and ways to judge both sides' answers."""
 
+import os
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import cg
 
 ALPHA = 0.99
+CORES = os.cpu_count()
 
 
 def all_pairs_product(X):

@@ -27,10 +27,15 @@ def as_points(features: Features, metric: str) -> Points:
     return SparsePoints(features.values, features.peak, metric)
 
 
+def _check_affordable(points: Points, k: int) -> None:
+    work = f"{k:,} neighbours of {len(points):,} rows"
+    points.backend.require_memory(64 * len(points) * k, work, "Use a smaller k.")
+
+
 def search_distinct(points: Points, k: int, search: str, seed: int) -> Neighbors:
     """Each point's `k` nearest, itself included, by the fastest path that `search` allows."""
     backend, n = points.backend, len(points)
-    backend.require_memory(64 * n * k, f"{k - 1:,} neighbours of {n:,} rows", "Use a smaller k.")
+    _check_affordable(points, k - 1)
     if not isinstance(points, DensePoints) or n < max(_FEW_ROWS, 64 * k):
         return exact_search(points, points, k)
     rng = np.random.default_rng(seed)
@@ -47,6 +52,7 @@ def search_distinct(points: Points, k: int, search: str, seed: int) -> Neighbors
 
 def nearest_others(points: Points, k: int, search: str, seed: int) -> Neighbors:
     """Each point's `k` nearest other points. Where there are none, the index is -1."""
+    _check_affordable(points, k)
     xp, copies = points.backend.xp, find_copies(points)
     if copies.all_distinct:
         return without_self(search_distinct(points, k + 1, search, seed))
