@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import numpy as np
 
 from gbssl._support.progress import Progress
-from gbssl.backends import keys
+from gbssl.backends import plain_select
 
 Array: TypeAlias = Any  # a NumPy or CuPy array
 Sparse: TypeAlias = Any  # a SciPy or CuPy CSR array
@@ -148,10 +148,4 @@ class Backend(ABC):
         `ids` ascend and name the columns. Entries above their row's limit are left out, and
         `keys.EMPTY` fills the gaps. `tile` may be a transposed view.
         """
-        xp = self.xp
-        tile = xp.ascontiguousarray(tile)
-        found = xp.where(tile <= limits[:, None], keys.pack(tile, ids), keys.EMPTY)
-        padding = xp.full((tile.shape[0], k), keys.EMPTY, dtype=np.uint64)
-        found = xp.concatenate([found, padding], axis=1)
-        found.sort(axis=1)
-        return found[:, :k]
+        return plain_select.smallest(self.xp, tile, limits, ids, k)

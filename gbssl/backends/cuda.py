@@ -1,13 +1,23 @@
 """The CuPy back end. Importing this module does not import CuPy."""
 
-from collections.abc import Iterator
+import math
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 
 from gbssl._support.extras import install_command
-from gbssl.backends.base import Array, Backend
+from gbssl.backends import cuda_kernels, threads
+from gbssl.backends.base import Array, Backend, Product, Sparse
+
+_TILE_SIDES = 1024, 16384
+_BYTES_AN_ENTRY = 128  # of a tile, over all work arrays, when every entry ties
+_FOLDED_COLUMNS = 2**14
+_FULL_PRECISION = 1  # CuPy's COMPUTE_TYPE_DEFAULT
 
 
 class Library(NamedTuple):
@@ -16,6 +26,7 @@ class Library(NamedTuple):
     sparse: Any
 
 
+@cache
 def load_cupy() -> Library:
     """CuPy's modules. Raises ImportError without CuPy, and RuntimeError without a GPU."""
     try:
@@ -38,36 +49,145 @@ def load_cupy() -> Library:
     return Library(cupy, array_api_compat.cupy, cupyx.scipy.sparse)
 
 
+class _Precision:
+    """Keeps TF32, which would void the search's bounds, off. CuPy's switch is process-wide."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders, self._users_own = threading.Lock(), 0, _FULL_PRECISION
+
+    @contextmanager
+    def held(self, core: Any) -> Iterator[bool]:
+        """Yield whether this is the first holder."""
+        with self._lock:
+            if is_first := not self._holders:
+                self._users_own = core.get_compute_type(np.float32)
+                core.set_compute_type(np.float32, _FULL_PRECISION)
+            self._holders += 1
+        try:
+            yield is_first
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    core.set_compute_type(np.float32, self._users_own)
+
+
+_precision = _Precision()
+
+
 class CudaBackend(Backend):
+    """CuPy on one GPU."""
+
     name = "cupy"
-    tile_rows = 4096
-    chunk_elements = 2**24
-    cheap_flops = 1e13
+    cheap_flops = 2e13
     check_every = 8
     searches_trees = False
+    kernels: frozenset[str] = frozenset()
+    """The primitives that use their CUDA kernel: those that benchmarks/gpu_check.py has cleared."""
 
     def __init__(self, library: Library, number: int) -> None:
         self.cupy, self.xp, self.sparse = library
         self.number = number
+        self._fit_sizes()
+        self._check_works()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from gbssl.backends.selection import gpu_backend
+
+        return gpu_backend, (self.number,)
+
+    def _fit_sizes(self) -> None:
+        side = 2 ** int(math.log2(max(self.free_bytes() / _BYTES_AN_ENTRY, 1)) / 2)
+        self.tile_rows = min(max(side, _TILE_SIDES[0]), _TILE_SIDES[1])
+        self.chunk_elements = self.tile_rows**2 // 4
+
+    def _check_works(self) -> None:
+        """CuPy loads CUDA's libraries only on first use, and the driver can force TF32 on."""
+        fine = 1 + 2.0**-14
+        try:
+            with self.session():
+                ones = self.xp.ones((128, 128), dtype=np.float32)
+                identity = self.upload(scipy.sparse.eye_array(128, dtype=np.float32, format="csr"))
+                total = float((identity @ ((ones * fine) @ ones)).min())
+        except MemoryError:
+            raise
+        except Exception as error:  # each missing library has its own kind
+            raise RuntimeError(
+                f"CuPy found GPU {self.number} but cannot compute on it ({error}). Install the "
+                "CUDA Toolkit, or CuPy's [ctk] extra."
+            ) from error
+        if total != 128 * fine:
+            raise RuntimeError(
+                f"GPU {self.number} multiplies float32 at reduced precision, which would make the "
+                "search inexact. Unset NVIDIA_TF32_OVERRIDE."
+            )
 
     def describe(self) -> str:
-        return f"CuPy {self.cupy.__version__} on GPU {self.number}"
-
-    def adopt(self, data: Any) -> Array:
-        return self.cupy.from_dlpack(data)
-
-    def upload(self, array: Array) -> Array:
-        if isinstance(array, np.ndarray):
-            return self.cupy.asarray(array)
-        return self.sparse.csr_array(array)
-
-    def download(self, array: Array) -> Array:
-        return array.get()
-
-    def free_bytes(self) -> int:
-        return self.cupy.cuda.Device(self.number).mem_info[0]
+        model = self.cupy.cuda.runtime.getDeviceProperties(self.number)["name"].decode()
+        return f"CuPy {self.cupy.__version__} on {model}, {self.free_bytes() / 2**30:.1f} GiB free"
 
     @contextmanager
     def session(self) -> Iterator[None]:
-        with self.cupy.cuda.Device(self.number):
-            yield
+        """Makes this GPU the current one, turns TF32 off, and sizes tiles to the free memory."""
+        with (
+            self.cupy.cuda.Device(self.number),
+            threads.session(),  # the host's small factorizations are fastest on one BLAS thread
+            _precision.held(self.cupy._core) as is_first,
+        ):
+            if is_first:
+                self._fit_sizes()
+            try:
+                yield
+            except self.cupy.cuda.memory.OutOfMemoryError as error:
+                raise MemoryError(
+                    f"GPU {self.number} ran out of memory. {error} Free some of it, pass float32 "
+                    'or fewer rows, or use backend="numpy".'
+                ) from error
+
+    def free_bytes(self) -> int:
+        with self.cupy.cuda.Device(self.number) as device:
+            pool = self.cupy.get_default_memory_pool()
+            free, limit = device.mem_info[0] + pool.free_bytes(), pool.get_limit()
+            return min(free, limit - pool.used_bytes()) if limit else free
+
+    def adopt(self, data: Any) -> Array:
+        return data if isinstance(data, self.cupy.ndarray) else self.cupy.from_dlpack(data)
+
+    def upload(self, array: Array) -> Array:
+        copy = self.sparse.csr_array if scipy.sparse.issparse(array) else self.cupy.asarray
+        with self.session():
+            return copy(array)
+
+    def download(self, array: Array) -> Array:
+        return (array if self.sparse.issparse(array) else self.adopt(array)).get()
+
+    def csr(self, data: Array, indices: Array, indptr: Array, shape: tuple[int, int]) -> Sparse:
+        packed = self.xp.ascontiguousarray  # cuSPARSE is handed pointers, without strides
+        return super().csr(packed(data), packed(indices), packed(indptr), shape)
+
+    def product(self, matrix: Sparse) -> Product:
+        plain = super().product(matrix)
+        if "product" in self.kernels:
+            return cuda_kernels.product(self.cupy, matrix, plain)
+        return plain
+
+    def smallest(self, tile: Array, limits: Array, ids: Array, k: int) -> Array:
+        if "smallest" in self.kernels and k <= cuda_kernels.WARP:
+            return cuda_kernels.smallest(self.cupy, tile, limits, ids, k)
+        return super().smallest(tile, limits, ids, k)
+
+    def column_dots(self, left: Array, right: Array) -> Array:
+        return self._down_columns(self.xp.sum, left * right)
+
+    def column_peaks(self, block: Array) -> Array:
+        return self._down_columns(self.xp.max, self.xp.abs(block))
+
+    def _down_columns(self, reduce: Callable[..., Array], block: Array) -> Array:
+        """Lays rows side by side first: CuPy gives a few long columns only a few threads."""
+        rows, width = block.shape
+        fold = min(rows // 16, _FOLDED_COLUMNS // max(width, 1))
+        if fold > 16:
+            whole = rows - rows % fold
+            partial = reduce(block[:whole].reshape(-1, fold * width), axis=0)
+            block = self.xp.concatenate([partial.reshape(fold, width), block[whole:]])
+        return reduce(block, axis=0)

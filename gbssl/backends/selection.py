@@ -13,27 +13,30 @@ from gbssl.backends.host import HostBackend
 
 HOST = HostBackend()
 _DLPACK_CUDA = 2, 13  # device memory, and managed memory
+_UNAVAILABLE = ImportError, RuntimeError, MemoryError
 
 
 def gpu_backend(number: int | None = None) -> CudaBackend:
     """The back end on one GPU, by default the current one. Raises unless that GPU works."""
-    return _on_gpu(load_cupy().cupy.cuda.runtime.getDevice() if number is None else number)
+    library = load_cupy()
+    return _on_gpu(library, library.cupy.cuda.runtime.getDevice() if number is None else number)
 
 
-@cache
-def _on_gpu(number: int) -> CudaBackend:
-    return CudaBackend(load_cupy(), number)
+_on_gpu = cache(CudaBackend)
 
 
 def backend_of(array: Any) -> Backend:
     """The back end on which a dense or sparse array, a tensor or a linear operator lives."""
     kind = type(array)
-    if kind is np.ndarray:
+    if issubclass(kind, np.ndarray):
         return HOST
     if hasattr(kind, "tocsr"):
         return backend_of(getattr(array, "data", None))
     if hasattr(kind, "__dlpack_device__"):
-        place, number = array.__dlpack_device__()
+        try:
+            place, number = array.__dlpack_device__()
+        except TypeError:  # an Arrow array of text, or with gaps
+            return HOST
         return gpu_backend(number) if place in _DLPACK_CUDA else HOST
     is_cupys = any(base.__module__.startswith("cupyx.") for base in kind.__mro__)
     return gpu_backend() if is_cupys else HOST
@@ -50,7 +53,7 @@ def choose_backend(name: str | None, home: Backend) -> Backend:
         return home
     if name == "cupy":
         return gpu_backend()
-    with suppress(ImportError, RuntimeError):
+    with suppress(*_UNAVAILABLE):
         return gpu_backend()
     return HOST
 
@@ -59,7 +62,7 @@ def describe_backends() -> dict[str, str]:
     """For each back end, what it runs on, or why it is unavailable."""
     try:
         gpu = f"available: {gpu_backend().describe()}"
-    except (ImportError, RuntimeError) as error:
+    except _UNAVAILABLE as error:
         gpu = f"unavailable: {error}"
     with HOST.session() as threads:
         host = f"available: NumPy {np.__version__} on {threads} thread{'s' * (threads > 1)}"
