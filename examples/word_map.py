@@ -32,17 +32,16 @@ figure = Figure(figsize=(7, 7))
 axes = figure.subplots()
 numbers = [f"T{number}" for number in range(1, len(titles) + 1)]
 # The first dimension mostly measures length and frequency, so the map shows the next two.
-for kind, names, vectors in (
-    ("words", index.words, index.word_vectors),
-    ("titles", numbers, index.scores),
-):
+layers = [("words", index.words, index.word_vectors, 4), ("titles", numbers, index.scores, -12)]
+for kind, names, vectors, shift in layers:
     axes.scatter(*vectors[:, 1:].T, label=kind)
     places = defaultdict(list)
     for name, place in zip(names, vectors[:, 1:].round(2).tolist(), strict=True):
         places[tuple(place)].append(name)
     for place, together in places.items():
-        axes.annotate(", ".join(together), place, xytext=(4, 4), textcoords="offset points")
+        axes.annotate(", ".join(together), place, xytext=(shift, shift), textcoords="offset points")
 axes.set(xlabel="dimension 2", ylabel="dimension 3")
+axes.margins(0.1)
 axes.legend()
 picture = Path(sys.argv[1] if sys.argv[1:] else ".", "word_map.png")
 figure.savefig(picture)

@@ -47,3 +47,10 @@ def test_a_small_operator_that_converges_slowly_is_factored_whole(backend):
     pairs = solve(spectrum, 2, "f8", backend, tol=1e-14)
     assert pairs.converged
     np.testing.assert_allclose(pairs.values, spectrum[:2], rtol=1e-14)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_tight_cluster_one_wider_than_the_block(seed):
+    cluster = 0.5 * (1 - 1e-4 * np.random.default_rng(seed).random(5))
+    spectrum = np.r_[1, np.sort(cluster)[::-1], 0.4 * 0.1 ** np.arange(20.0), np.zeros(300)]
+    np.testing.assert_allclose(solve(spectrum, 6, "f4", "numpy").values, spectrum[:6], rtol=1e-4)

@@ -138,7 +138,6 @@ class _Lanczos:
         self.projection = np.zeros((room, room))
         self.block = orthonormal(start, rng)
         self.filled = self.coupled = 0  # the next block's product reaches back to `coupled`
-        # A block finds at most `width` copies of an eigenvalue. More would displace smaller values.
         self.may_lack_copies = False
 
     def solve(self, tol: float, noise: float, max_iterations: int) -> Eigenpairs:
@@ -161,12 +160,9 @@ class _Lanczos:
                 if full:
                     self._restart(values, rotation, coupling)
                 next_check = self.filled + max(pending, self.filled // 10)
-        rounding = 32 * np.finfo(self.block.dtype).eps * np.abs(values).max()
-        self.may_lack_copies = any(
-            values[first] - values[last] <= 10 * residuals[first : last + 1].max() + rounding
-            and values[last] - values[k - 1] > allowed[last]
-            for first, last in enumerate(range(self.width - 1, k))
-        )
+        norm = np.abs(values).max()
+        rounding = 32 * (np.finfo(self.block.dtype).eps * norm + (noise * norm) ** 0.5)
+        self.may_lack_copies = _fills_a_block(values[:k], residuals, allowed, rounding, self.width)
         vectors = combine(self.basis[:, : self.filled], rotation[:, :k])
         return Eigenpairs(values[:k], vectors, not pending, step)
 
@@ -195,3 +191,18 @@ class _Lanczos:
         self.projection[:kept, :kept] = np.diag(values[:kept])
         self.projection[kept : kept + self.width, :kept] = coupling[:, :kept]
         self.coupled, self.filled = 0, kept
+
+
+def _fills_a_block(
+    values: np.ndarray, residuals: np.ndarray, allowed: np.ndarray, rounding: float, width: int
+) -> bool:
+    """Whether `width` values are too close to be told apart, and smaller ones follow them.
+
+    A block finds no more of such a cluster than that, and further members would displace the rest.
+    """
+    for first, last in enumerate(range(width - 1, len(values))):
+        spread, drop = values[first] - values[last], values[last] - values[-1]
+        blur = np.sqrt(10 * residuals[first : last + 1].max() * max(spread, drop))
+        if drop > allowed[last] and spread <= blur + rounding:
+            return True
+    return False

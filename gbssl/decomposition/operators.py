@@ -16,6 +16,8 @@ from gbssl.decomposition.lanczos import as_matrix, iterates
 from gbssl.decomposition.scaling import Scaling, column_sums, tile_scaler
 from gbssl.inputs import Features, as_array
 
+_LONG_SUM = 2**14  # terms: sparse products add them one by one, and in float32 the sum drifts
+
 
 class Tall(ABC):
     """An (n, d) matrix A as seen from its columns: nothing of length n goes in or out.
@@ -162,14 +164,16 @@ class _Sparse(Operator):
 
     @cached_property
     def _widened(self) -> "_Sparse | None":
-        """This matrix in float64, if its columns are too long to be summed in float32."""
-        longest = 2**11 if self._shift else 2**14  # centring cancels much of each sum
-        if self.dtype == np.float64 or min(self.shape[0], self._matrix.nnz) <= longest:
-            return None
-        if int(self.backend.xp.bincount(self._rows.indices).max()) <= longest:
+        """This matrix in float64, where sums down its columns would be long, or would cancel."""
+        if self.dtype == np.float64 or not (self._shift or self._has_long_column()):
             return None
         matrix = self.backend.with_data(self._rows, self._rows.data.astype(np.float64))
         return _Sparse(matrix, self._shift and tuple(v.astype(np.float64) for v in self._shift))
+
+    def _has_long_column(self) -> bool:
+        if min(self.shape[0], self._matrix.nnz) <= _LONG_SUM:
+            return False
+        return int(self.backend.xp.bincount(self._rows.indices).max()) > _LONG_SUM
 
     def transposed(self) -> Operator:
         return self._other

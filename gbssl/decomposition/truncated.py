@@ -74,8 +74,8 @@ def svd(
     k : int
         At most `min(n, d)`.
     tol : float, optional
-        The relative residual at which iteration stops, which bounds the relative error of each
-        value. By default 1e-4 for float32 and 1e-8 for float64.
+        The relative residual at which iteration stops, which bounds each value's relative distance
+        from a true one. By default 1e-4 for float32 and 1e-8 for float64.
     max_iterations : int
         The most block products in one Lanczos run. A run that needs more warns.
     backend : {"numpy", "cupy", "auto"}, optional
