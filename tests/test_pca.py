@@ -184,3 +184,11 @@ def test_long_sparse_columns_keep_their_digits_in_float32(backend):
     model = pca(sp.csr_array(X), 3, backend=backend)
     assert model.scores.dtype == "f4"
     assert_allclose(model.explained_variance, reference(X, 3)[2], rtol=1e-5)
+
+
+@pytest.mark.parametrize("noise", [1e-2, 0.3], ids=["soon converged", "flat after 3"])
+def test_few_components_of_many_columns(noise, backend):
+    rank = 40 if noise < 0.1 else 3
+    X = R(0).normal(size=(520, rank)) * 0.7 ** np.arange(rank) @ R(1).normal(size=(rank, 500))
+    X += noise * R(2).normal(size=X.shape)
+    assert_allclose(pca(X, 8, backend=backend).scores, reference(X, 8)[0], atol=1e-6)

@@ -1,5 +1,6 @@
 """The matrix to decompose, as the few products that the algorithms ask of it."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
@@ -114,7 +115,8 @@ class _Dense(Operator):
                 tile = tile - (tile @ known) @ known.T
             return tile.T @ tile
 
-        height = min(4096, max(-(-self.shape[0] // 2), 256))
+        count = 2 * math.ceil(self.shape[0] / 9000)  # tall tiles, shared evenly among threads
+        height = max(math.ceil(self.shape[0] / count), 256)
         return to_host(summed(self.backend, term, self._spans(height)))
 
     def prefers_gram(self, k: int) -> bool:

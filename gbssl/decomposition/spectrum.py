@@ -71,19 +71,31 @@ def _stage(
 ) -> tuple[Eigenpairs, np.ndarray | float]:
     """Eigenpairs, and the magnitudes to which the rounding of their values is relative."""
     backend, dtype, size = matrix.backend, matrix.dtype, matrix.shape[1]
-    multiply = matrix.deflated(known)
-    if matrix.prefers_gram(k):
-        gram = matrix.gram(known)
-        if size <= max(1000, 10 * k):
-            pairs = lanczos.matrix_eigenpairs(gram, k, backend, dtype)
-            # Each entry is rounded relative to its two columns, which may be in different units.
-            entries = (np.sqrt(np.abs(np.diag(gram))) @ np.abs(to_host(pairs.vectors))) ** 2
-            return pairs, entries + pairs.values[0] * np.finfo(float).eps / np.finfo(dtype).eps
-        multiply = partial(times, backend.upload(gram.astype(dtype, copy=False)))
-    pairs = lanczos.largest_eigenpairs(
-        multiply, size, k, backend=backend, dtype=dtype, noise=noise, **vars(effort)
+    iterate = partial(
+        lanczos.largest_eigenpairs, size=size, k=k, backend=backend, dtype=dtype, noise=noise
     )
-    return pairs, pairs.values[0]
+    if not matrix.prefers_gram(k):
+        pairs = iterate(matrix.deflated(known), **vars(effort))
+        return pairs, pairs.values[0]
+    gram = matrix.gram(known)
+    if steps := _steps_worth_trying(gram, k):
+        multiply = partial(times, backend.upload(gram.astype(dtype, copy=False)))
+        tol = min(lanczos.default_tol(dtype) / 100, effort.tol or 1)
+        if (pairs := iterate(multiply, rng=effort.rng, tol=tol, max_iterations=steps)).converged:
+            return pairs, pairs.values[0]
+    pairs = lanczos.matrix_eigenpairs(gram, k, backend, dtype)
+    # Each entry is rounded relative to its two columns, which may be in different units.
+    entries = (np.sqrt(np.abs(np.diag(gram))) @ np.abs(to_host(pairs.vectors))) ** 2
+    return pairs, entries + pairs.values[0] * np.finfo(float).eps / np.finfo(dtype).eps
+
+
+def _steps_worth_trying(gram: np.ndarray, k: int) -> int:
+    """How many Lanczos steps cost about as much as LAPACK; none if they will hardly suffice."""
+    size = len(gram)
+    if size < max(500, 10 * k):
+        return 0
+    is_flat = np.trace(gram) ** 2 > size / 10 * np.vdot(gram, gram)
+    return 0 if is_flat and size <= 1000 else size // 25
 
 
 def warn_unless_converged(pairs: Eigenpairs, advice: str = "Raise max_iterations or tol.") -> None:
