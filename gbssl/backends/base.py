@@ -65,6 +65,11 @@ class Backend(ABC):
     def session(self) -> AbstractContextManager[Any]:
         """The context in which a run of work on this back end belongs."""
 
+    @property
+    def reads_cheaply(self) -> bool:
+        """Whether a step may depend on a value or a count without stalling the work."""
+        return self.check_every == 1
+
     def require_memory(self, needed: float, work: str, advice: str) -> None:
         if needed > 2**26 and needed > (free := self.free_bytes()):
             raise MemoryError(
@@ -143,7 +148,7 @@ class Backend(ABC):
         self.xp.add(base, factors * block, out=out)
 
     def smallest(self, tile: Array, limits: Array, ids: Array, k: int) -> Array:
-        """Keys of the `k` smallest entries in each row of a float32 tile, in any order.
+        """Keys of the `k` smallest entries in each row of a float32 tile, smallest first.
 
         `ids` ascend and name the columns. Entries above their row's limit are left out, and
         `keys.EMPTY` fills the gaps. `tile` may be a transposed view.

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from itertools import pairwise
 from typing import Any
 
 import array_api_compat.numpy
@@ -11,10 +10,9 @@ import scipy.sparse
 
 from gbssl.backends import host_select, threads
 from gbssl.backends.base import Array, Backend, Item, Outcome, Product, Sparse
+from gbssl.backends.host_product import StripProduct
 from gbssl.backends.memory import free_host_bytes
 
-_THREADED_PRODUCT = 400_000  # multiplications below which waking a thread costs more than it saves
-_ENTRIES_A_STRIP = 1_000_000
 _FOLD = 64  # rows laid side by side: NumPy is slow on rows of a few elements
 
 
@@ -58,26 +56,7 @@ class HostBackend(Backend):
         return np.repeat(values, np.diff(matrix.indptr))
 
     def product(self, matrix: Sparse) -> Product:
-        with self.session() as size:
-            strips = _strips(matrix, size * -(-matrix.nnz // (size * _ENTRIES_A_STRIP)))
-        whole = super().product(matrix)
-
-        def multiply(block: Array, scale: float = 1.0, add: Array | None = None) -> Array:
-            if matrix.nnz * block.shape[1] < _THREADED_PRODUCT:
-                return whole(block, scale, add)
-            block = np.ascontiguousarray(block)
-            result = np.empty((matrix.shape[0], block.shape[1]), block.dtype)
-
-            def fill(strip: tuple[slice, Sparse]) -> None:
-                rows, part = strip
-                np.multiply(part @ block, scale, out=result[rows])
-                if add is not None:
-                    result[rows] += add[rows]
-
-            self.map(fill, strips)
-            return result
-
-        return multiply
+        return StripProduct(matrix)
 
     def row_dots(self, left: Array, right: Array) -> Array:
         return np.vecdot(left, right)
@@ -129,17 +108,3 @@ def _folded(*blocks: Array) -> list[list[Array]]:
         for start in range(0, whole, step)
     ]
     return pieces + [[block[whole:] for block in blocks]] * (whole < rows)
-
-
-def _strips(matrix: Sparse, count: int) -> list[tuple[slice, Sparse]]:
-    """Row strips with about equally many entries, which share the matrix's memory."""
-    cuts = np.searchsorted(matrix.indptr, np.linspace(0, matrix.nnz, count + 1)[1:-1])
-    strips = []
-    for start, stop in pairwise([0, *cuts.tolist(), matrix.shape[0]]):
-        entries = slice(matrix.indptr[start], matrix.indptr[stop])
-        strip = scipy.sparse.csr_array((stop - start, matrix.shape[1]), dtype=matrix.dtype)
-        # Set by hand, because the constructor copies views of a much larger array.
-        strip.data, strip.indices = matrix.data[entries], matrix.indices[entries]
-        strip.indptr = matrix.indptr[start : stop + 1] - matrix.indptr[start]
-        strips.append((slice(start, stop), strip))
-    return strips

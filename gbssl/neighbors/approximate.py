@@ -66,13 +66,14 @@ def _needed_reach(search: CellSearch, sample: Array, neighbors: Array) -> np.nda
 
 
 def _needed_fan(cells: Cells, sample: Array, neighbors: Array) -> int:
-    """How many cells around a row's own hold all its neighbours, with room to spare."""
+    """How many cells around a row's own hold nearly all the true neighbours."""
     centres, xp = cells.centres, cells.backend.xp
     offsets = cells.backend.row_dots(centres, centres) / 2
     remoteness = offsets - centres[cells.homes[sample]] @ centres.T
-    farthest = xp.take_along_axis(remoteness, cells.homes[neighbors], axis=1).max(axis=1)
-    ranks = to_host((remoteness < farthest[:, None]).sum(axis=1))
-    return max(int(2 * np.quantile(ranks, 0.99)), 64)
+    homes = to_host(xp.take_along_axis(remoteness, cells.homes[neighbors], axis=1))
+    ordered = np.sort(to_host(remoteness), axis=1)
+    ranks = [np.searchsorted(row, wanted) for row, wanted in zip(ordered, homes, strict=True)]
+    return max(int(np.quantile(ranks, 0.999)), 48)
 
 
 def _safe_reach(needed: np.ndarray) -> float:
@@ -88,7 +89,6 @@ def _tidied(search: CellSearch, candidates: Array, gaps: Array) -> tuple[Array, 
     """Measure again where a product cancelled, and search again where a list is not full."""
     points, xp, k = search.points, search.points.backend.xp, candidates.shape[1]
     spreads = xp.maximum(search.spreads, points.backend.row_peaks(search.spreads[candidates]))
-    gaps = gaps.astype(np.float64)
     gaps[:, 0] = 0
     rough = xp.flatnonzero(gaps[:, 1] <= _TRUSTED * spreads + 1e-30)
     if rough.shape[0]:

@@ -1,6 +1,7 @@
 """k-means cells, and the search that compares each cell with the rows near its walls."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,14 +14,13 @@ _TRAINING_ROWS = 16  # for each centre, on top of a base that costs next to noth
 _TRAINING_BASE = 16_384
 
 
-def group_rows(owners: Array, rows: Array, count: int) -> list[Array]:
-    """For each of `count` owners, its rows in ascending order."""
-    xp = backend_of(rows).xp
-    ordered = (owners.astype(np.int64) << 32) | rows
-    ordered.sort()
-    starts = to_host(xp.searchsorted(ordered, xp.arange(count + 1) << 32)).tolist()
-    ordered &= 2**32 - 1
-    return [ordered[starts[owner] : starts[owner + 1]] for owner in range(count)]
+def _by_cell(visits: Array, count: int) -> list[Array]:
+    """For each of `count` cells its rows in ascending order, from keys of cell << 32 | row."""
+    xp = backend_of(visits).xp
+    visits.sort()
+    starts = to_host(xp.searchsorted(visits, xp.arange(count + 1) << 32)).tolist()
+    visits &= 2**32 - 1
+    return [visits[start:stop] for start, stop in pairwise(starts)]
 
 
 class Cells:
@@ -35,7 +35,7 @@ class Cells:
         self.coordinates = coordinates
         self.centres = kmeans(coordinates[backend.upload(training)], count, rng, rounds=5)
         self.homes = nearest_centres(coordinates, self.centres)
-        self.members = group_rows(self.homes, backend.xp.arange(n), self.centres.shape[0])
+        self.members = _by_cell(self.homes << 32 | backend.xp.arange(n), self.centres.shape[0])
         self.occupied = [cell for cell, rows in enumerate(self.members) if rows.shape[0]]
 
     def wall_distances(self, rows: Array, cells: Array) -> Array:
@@ -54,19 +54,21 @@ class Cells:
         xp, dots = self.backend.xp, self.backend.row_dots
         offsets = dots(self.centres, self.centres) / 2
 
-        def visits(cell: int) -> tuple[Array, Array]:
+        def visits(cell: int) -> Array:
             rows, home = self.members[cell], self.centres[cell]
             remoteness = offsets - self.centres @ home
             remoteness[cell] = np.inf
             others = xp.argsort(remoteness, stable=False)[: min(fan, offsets.shape[0] - 1)]
             outward = self.centres[others] - home
             apart = xp.maximum(xp.sqrt(dots(outward, outward)), 1e-30)
-            walls = apart / 2 - (self.coordinates[rows] - home) @ (outward / apart[:, None]).T
-            hits = xp.flatnonzero((walls <= far[rows][:, None]) & (walls > near[rows][:, None]))
-            return others[hits % others.shape[0]], rows[hits // others.shape[0]]
+            walls = (home - self.coordinates[rows]) @ (outward / apart[:, None]).T
+            walls += apart / 2
+            hits = xp.flatnonzero(walls <= far[rows][:, None])
+            visitors = rows[hits // others.shape[0]]
+            is_new = walls.reshape(-1)[hits] > near[visitors]
+            return (others[hits % others.shape[0]] << 32 | visitors)[is_new]
 
-        cells, rows = zip(*self.backend.map(visits, self.occupied), strict=True)
-        return group_rows(xp.concatenate(cells), xp.concatenate(rows), len(self.members))
+        return _by_cell(xp.concatenate(self.backend.map(visits, self.occupied)), len(self.members))
 
 
 class CellSearch:
@@ -123,7 +125,10 @@ class CellSearch:
         """Each row's candidates, with -1 for none, and their gaps as the products gave them."""
         backend, xp, length = self.points.backend, self.points.backend.xp, self._hosted.length
 
-        def merge(rows: slice) -> Array:
+        candidates = xp.empty((len(self.points), length), dtype=np.int32)
+        gaps = xp.empty((len(self.points), length))
+
+        def merge(rows: slice) -> None:
             found = xp.concatenate([self._hosted.keys[rows], self._abroad.keys[rows]], axis=1)
             by_column = keys.swap(found)
             by_column.sort(axis=1)
@@ -131,7 +136,8 @@ class CellSearch:
             columns = keys.rows_of(found)
             found[:, 1:] = xp.where(columns[:, 1:] == columns[:, :-1], keys.EMPTY, found[:, 1:])
             found.sort(axis=1)
-            return found[:, :length]
+            best = found[:, :length]
+            candidates[rows], gaps[rows] = keys.rows_of(best), keys.values_of(best)
 
-        best = xp.concatenate(backend.map(merge, backend.chunks(len(self.points), 8 * length)))
-        return keys.rows_of(best), keys.values_of(best)
+        backend.map(merge, backend.chunks(len(self.points), 8 * length))
+        return candidates, gaps

@@ -1,11 +1,17 @@
 """Each row's best candidates so far, and the all-pairs sweep that fills them."""
 
 import threading
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from gbssl._support.progress import Progress
 from gbssl.backends import Array, Backend, keys, spans
 from gbssl.neighbors.points import Points
+
+_HELD_ELEMENTS = 2**22  # of the panels that are prepared once and met by every other
+_HELD_STRIPS = 16
 
 
 class Shortlist:
@@ -31,6 +37,9 @@ class Shortlist:
         """Consider a tile of bounds between `rows` and ascending `columns`."""
         xp = self.backend.xp
         found = self.backend.smallest(tile, self.limits[rows].copy(), columns, self.length)
+        if self.backend.reads_cheaply and not isinstance(rows, slice):
+            improved = xp.flatnonzero(found[:, 0] != keys.EMPTY)
+            rows, found = rows.take(improved), found.take(improved, axis=0)
         with self._lock:
             merged = xp.concatenate([self.keys[rows], found], axis=1)
             merged.sort(axis=1)
@@ -48,25 +57,23 @@ def sweep(queries: Points, base: Points, length: int) -> Shortlist:
     symmetric = queries is base
     strips = spans(len(queries), backend.tile_rows)
     pillars = strips if symmetric else spans(len(base), backend.tile_rows)
-    held = max(_HELD_ELEMENTS // (backend.tile_rows * min(base.row_cost, 4096)), 1)
-    groups = spans(len(strips), held)
+    held = _HELD_ELEMENTS // (backend.tile_rows * min(base.row_cost, 4096))
+    groups = spans(len(strips), min(held, _HELD_STRIPS))
 
-    for group in groups:
-        lefts = backend.map(lambda rows: queries.panel(rows, frame, left=True), strips[group])
-
-        def scan(place: int, group: slice = group, lefts: list = lefts) -> None:
-            columns = pillars[place]
-            right = base.panel(columns, frame, left=False)
-            stop = min(place + 1, group.stop) if symmetric else group.stop
-            for strip in reversed(range(group.start, stop)):
-                tile = base.bounds(lefts[strip - group.start], right)
+    def scan(lefts: dict[int, Any], place: int) -> None:
+        columns = pillars[place]
+        right = base.panel(columns, frame, left=False)
+        for strip in reversed(lefts):
+            if not symmetric or strip <= place:
+                tile = base.bounds(lefts[strip], right)
                 shortlist.offer(strips[strip], ids[columns], tile)
-                if symmetric and strip != place:
-                    shortlist.offer(columns, ids[strips[strip]], tile.T)
+            if symmetric and strip < place:
+                shortlist.offer(columns, ids[strips[strip]], tile.T)
 
-        places = range(group.start if symmetric else 0, len(pillars))
-        backend.map(scan, places[::-1], f"Neighbours {groups.index(group) + 1}/{len(groups)}")
+    with Progress("Neighbours", len(strips)) as progress:
+        for group in groups:
+            panels = backend.map(partial(queries.panel, frame=frame, left=True), strips[group])
+            places = range(group.start if symmetric else 0, len(pillars))
+            backend.map(partial(scan, dict(enumerate(panels, group.start))), places[::-1])
+            progress.show(group.stop)
     return shortlist
-
-
-_HELD_ELEMENTS = 2**22

@@ -23,7 +23,7 @@ def block_conjugate_gradients(
 ) -> Array | None:
     walk, backend = system.walk, system.walk.backend
     # Each iteration factors small matrices on the host, which would stall a device.
-    if backend.check_every > 1 or walk.size < _FEW_ROWS:
+    if not backend.reads_cheaply or walk.size < _FEW_ROWS:
         return None
     if not _WIDTHS[0] <= sources.shape[1] <= _WIDTHS[1]:
         return None

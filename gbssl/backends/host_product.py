@@ -1,0 +1,74 @@
+"""Sparse times dense on the host: strips of rows, one to a thread."""
+
+from itertools import pairwise
+
+import numpy as np
+import scipy.sparse
+
+from gbssl.backends import threads
+from gbssl.backends.base import Array, Sparse
+
+_THREADED = 400_000  # multiplications below which waking a thread costs more than it saves
+_STRIP_ROWS = 50_000
+_PATIENCE = 4  # products before reordering the entries, which costs about as much
+
+
+class StripProduct:
+    """A matrix that is used often gets each strip's entries sorted by column.
+
+    The product then reads the block from start to end instead of jumping about in it, which is
+    several times faster once the block outgrows the cache. Each row still adds its terms in the
+    same order.
+    """
+
+    def __init__(self, matrix: Sparse) -> None:
+        self._matrix, self._uses = matrix, 0
+        self._by_row: list[tuple[slice, Sparse]] = []
+        self._by_column: list[tuple[slice, Sparse]] = []
+
+    def __call__(self, block: Array, scale: float = 1.0, add: Array | None = None) -> Array:
+        block = np.ascontiguousarray(block)
+        result = np.empty((self._matrix.shape[0], block.shape[1]), block.dtype)
+
+        def fill(strip: tuple[slice, Sparse]) -> None:
+            rows, part = strip
+            np.multiply((part @ block).reshape(result[rows].shape), scale, out=result[rows])
+            if add is not None:
+                result[rows] += add[rows]
+
+        threads.parallel_map(fill, self._strips(block.shape[1]), None)
+        return result
+
+    def _strips(self, width: int) -> list[tuple[slice, Sparse]]:
+        matrix = self._matrix
+        if matrix.nnz * width < _THREADED:
+            return [(slice(None), matrix)]
+        if not self._by_row:
+            with threads.session() as size:
+                self._by_row = _row_strips(
+                    matrix, size * -(-matrix.shape[0] // (size * _STRIP_ROWS))
+                )
+        self._uses += width > 1
+        if width == 1 or self._uses <= _PATIENCE:
+            return self._by_row
+        if not self._by_column:
+            self._by_column = threads.parallel_map(_sorted_by_column, self._by_row, None)
+        return self._by_column
+
+
+def _sorted_by_column(strip: tuple[slice, Sparse]) -> tuple[slice, Sparse]:
+    return strip[0], strip[1].tocsc().tocoo(copy=False)
+
+
+def _row_strips(matrix: Sparse, count: int) -> list[tuple[slice, Sparse]]:
+    """Strips with about equally many entries, which share the matrix's memory."""
+    cuts = np.searchsorted(matrix.indptr, np.linspace(0, matrix.nnz, count + 1)[1:-1])
+    strips = []
+    for start, stop in pairwise(sorted({0, *cuts.tolist(), matrix.shape[0]})):
+        entries = slice(matrix.indptr[start], matrix.indptr[stop])
+        strip = scipy.sparse.csr_array((stop - start, matrix.shape[1]), dtype=matrix.dtype)
+        # Set by hand, because the constructor copies views of a much larger array.
+        strip.data, strip.indices = matrix.data[entries], matrix.indices[entries]
+        strip.indptr = matrix.indptr[start : stop + 1] - matrix.indptr[start]
+        strips.append((slice(start, stop), strip))
+    return strips
