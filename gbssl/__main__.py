@@ -1,5 +1,6 @@
 """The `gbssl` command, also as `python -m gbssl`."""
 
+import io
 import sys
 
 from gbssl._support.extras import needs_extra
@@ -14,6 +15,8 @@ def main() -> None:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label may be in any script
     sys.exit(run(sys.argv[1:]))
 
 

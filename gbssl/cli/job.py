@@ -14,6 +14,7 @@ from gbssl.tables.cells import counted, find_column, fold, listing
 from gbssl.tables.features import build_features, describe, find_roles, places
 from gbssl.tables.roles import Role
 from gbssl.tables.table import Hints, Table
+from gbssl.tables.target import marks_labelled_rows
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg")
 _EARLIER_LABELS = re.compile(r"(.*)_(predicted|confidence)(_\d+)?")
@@ -100,9 +101,12 @@ class Job:
         say(f"Features: {counted(array.shape[1], 'column')} of {path}, as they are")
         return array
 
-    def find_roles(self, table: Table, target: int | None) -> list[Role]:
-        """Neither the labels nor an earlier run's predictions of them may serve as features."""
+    def find_roles(self, table: Table, target: int | None, codes: Any = None) -> list[Role]:
+        """Nothing that gives the labels away, or sets their rows apart, may serve as a feature."""
         names, skipped = table.names, dict.fromkeys(places(table.names, self.ignore), "as asked")
+        if codes is not None:
+            marking = (p for p in range(len(names)) if marks_labelled_rows(table.data(p), codes))
+            skipped |= dict.fromkeys(marking, "only tells labelled rows from the rest")
         if target is not None:
             for place, name in enumerate(names):
                 earlier = _EARLIER_LABELS.fullmatch(fold(name))

@@ -3,6 +3,7 @@
 import re
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -32,14 +33,18 @@ def label_file(
         raise ValueError(_about_column(str(error), name)) from None
     files.check_fits(table, 2, job.out)
     describe_table(table)
+    options: dict[str, Any] = {"k": neighbors, "backend": job.backend, "seed": job.seed}
     if job.array:
         features = job.read_array(job.array, len(table.rows))
     else:
-        features = job.encode(table, job.find_roles(table, place))
+        roles = job.find_roles(table, place, target.codes)
+        features = job.encode(table, roles)
+        if all(role.kind in ("text", "left out") for role in roles):
+            options["metric"] = "cosine"  # so that an empty text gets no label
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*result.unreached")  # the summary counts them
-        result = propagate(features, target.codes, k=neighbors, backend=job.backend, seed=job.seed)
+        result = propagate(features, target.codes, **options)
         confidence = pa.array(result.confidence.astype(np.float64).round(4), mask=result.unreached)
         names = files.free_names(table, [f"{name}_predicted", f"{name}_confidence"])
         added = dict(zip(names, (target.decode(result.labels), confidence), strict=True))

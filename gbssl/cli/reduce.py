@@ -26,11 +26,11 @@ def reduce_file(job: Job, k: int, target_name: str | None) -> None:
             raise ValueError(f"{job.file} has no columns, so --target does not apply.")
         model = _pca(job, job.read_array(job.file, None), k)
         table = Table(job.file, ["row"], [pa.array(np.arange(len(model.scores)))], is_typed=True)
+        files.check_fits(table, k, job.out)
     else:
         table = job.read_table(target_name)
         target = None if target_name is None else job.find_target(table, target_name)
-        if not is_array(job.out):
-            files.check_fits(table, k, job.out)
+        files.check_fits(table, k, job.out)
         describe_table(table)
         model = _fit(job, table, target, k)
         if target is not None:
@@ -50,7 +50,6 @@ def reduce_file(job: Job, k: int, target_name: str | None) -> None:
         names = files.free_names(table, [f"{stem}{number + 1}" for number in range(k)])
         # Through text, so that a float32 does not gain nine digits of noise.
         columns = (pa.array(scores).cast(TEXT).cast(pa.float64()) for scores in model.scores.T)
-        files.check_fits(table, k, job.out)
         files.write_table(table, dict(zip(names, columns, strict=True)), job.out)
         say(f"Wrote {job.out}, adding {listing(names)}")
     if job.plot:

@@ -25,7 +25,8 @@ def summarise(result: Result, features: Any, target: Target, rows: np.ndarray, s
     if count := int(result.unreached.sum()):
         say(
             f"Unreached: {counted(count, 'row')} with no path to a label, and so no prediction",
-            f"Label one of them or raise --neighbors: {_rows(rows[result.unreached])}",
+            f"See {_rows(rows[result.unreached])}",
+            "Unless their text is empty, label one of them or raise --neighbors.",
         )
     else:
         say("Unreached: none")

@@ -86,7 +86,12 @@ backend, seed, progress
         X = validate_data(self, X, accept_sparse="csr", copy=True, ensure_min_samples=2)
         if np.asarray(y).shape[1:] == (1,):
             column_or_1d(y, warn=True)
-        labels = as_labels(y, X.shape[0], -1, index)
+        try:
+            labels = as_labels(y, X.shape[0], -1, index)
+        except ValueError as error:  # the marker cannot be changed here
+            raise ValueError(
+                str(error).replace("name another with unlabeled=", "rename it")
+            ) from None
         check_classification_targets(labels.classes.tolist())
         self.result_ = propagate(X, y, unlabeled=-1, **self.get_params())
         self.classes_ = self.result_.classes

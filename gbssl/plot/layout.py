@@ -15,7 +15,7 @@ def layout(weights: Any, rows: np.ndarray, rng: np.random.Generator) -> np.ndarr
     """(m, 2) places for these rows of a host graph."""
     signals = _smooth_noise(weights, rng)[rows]
     if len(rows) < weights.shape[0]:  # a sample of the rows has too few edges of its own
-        weights = knn_graph(signals, k=10).weights
+        weights = knn_graph(signals, k=15).weights
     start = pca(signals, 2).scores @ [1, 1j]
     points = 5 * start / (start.std() or 1) + rng.normal(0, 0.1, (len(rows), 2)) @ [1, 1j]
     edges = sp.coo_array(weights)
@@ -27,8 +27,8 @@ def layout(weights: Any, rows: np.ndarray, rng: np.random.Generator) -> np.ndarr
 def _smooth_noise(weights: Any, rng: np.random.Generator) -> np.ndarray:
     """Noise averaged along the edges, which ends up alike in rows that are close."""
     walk = sp.diags_array(1 / np.maximum(weights.sum(axis=1), 1e-30)) @ weights
-    walk, signals = walk.astype(np.float32), rng.standard_normal((walk.shape[0], 24), np.float32)
-    for _ in range(24):
+    walk, signals = walk.astype(np.float32), rng.standard_normal((walk.shape[0], 64), np.float32)
+    for _ in range(12):
         signals = (signals + 3 * (walk @ signals)) / 4
     return signals / np.linalg.norm(signals, axis=1, keepdims=True).clip(1e-30)
 

@@ -13,7 +13,7 @@ from gbssl.plot.canvas import GREY, literal, new_axes, palette
 from gbssl.plot.layout import layout
 from gbssl.result import Result
 
-_MOST_LAID_OUT, _MOST_DRAWN, _MOST_RINGS, _MOST_IN_LEGEND = 6_000, 50_000, 300, 20
+_MOST_LAID_OUT, _MOST_DRAWN, _MOST_RINGS, _MOST_IN_LEGEND = 10_000, 50_000, 300, 20
 _MAP_SIZE = (7.2, 5.4)
 
 
@@ -33,7 +33,7 @@ def label_map(
         For n rows and c classes.
     coordinates : array of shape (n, 2), optional
         Such as UMAP's. By default the result's graph is laid out, without regard to the labels;
-        beyond 6,000 rows, a sample is.
+        beyond 10,000 rows, a sample is.
     names : c strings, optional
         For the legend, in place of `result.classes`.
     ax : Matplotlib axes, optional
@@ -159,7 +159,8 @@ def _scatter(
     order = np.argsort(codes >= 0, kind="stable")
     tints = np.column_stack([by_code[codes], opacity])[order]
     size, is_dense = _dot_size(len(points)), len(points) > 5000
-    ax.scatter(*points[order].T, size, tints, linewidths=0, rasterized=is_dense)
+    sizes = np.where(codes[order] < 0, size, max(size, _dot_size(max((codes >= 0).sum(), 1)) / 2))
+    ax.scatter(*points[order].T, sizes, tints, linewidths=0, rasterized=is_dense)
     counts = np.bincount(codes[codes >= 0], minlength=len(names))[: len(names)]
     shown = sorted(np.argsort(-counts, kind="stable")[:_MOST_IN_LEGEND]) + [-1] * int(
         codes.min() < 0

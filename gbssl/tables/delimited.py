@@ -2,12 +2,12 @@
 
 import csv
 import io
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,7 @@ from gbssl.tables.numbers import decimal_mark
 from gbssl.tables.table import Hints, Table
 
 _SEPARATORS = (",", ";", "\t", "|")
+_USUAL = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
 _BOM = "\N{ZERO WIDTH NO-BREAK SPACE}"
 _CELLS_AT_ONCE = 200_000
 
@@ -42,23 +43,24 @@ def read(path: Path, hints: Hints) -> Table:
     lines[0] = lines[0].removeprefix(_BOM)
     csv.field_size_limit(2**31 - 1)
     separator = hints.separator or _find_separator(lines, path, hints)
-    head = list(islice(_parse(lines, separator), HEAD_ROWS + (hints.header_row or 0)))
-    header = find_header(head, hints)
     cells, widths, ends = _read_cells(lines, separator)
     starts = np.cumsum(widths) - widths
+    first_rows = islice(zip(starts, widths, strict=True), HEAD_ROWS + (hints.header_row or 0))
+    head = [cells[start : start + width].to_pylist() for start, width in first_rows]
+    header = find_header(head, hints)
     named = widths[header.row] if header.exists else np.bincount(widths[widths > 0]).argmax()
     _check_widths(cells, starts, widths, ends, header.body, int(named), separator)
     starts, lengths = starts[header.body :], widths[header.body :]
     width = int(widths[header.row :].max())
     columns = [cells.take(pa.array(starts + j, mask=lengths <= j)) for j in range(width)]
-    decimal = hints.decimal or decimal_mark([*chain(*head[header.body :])][:20_000])
+    sample = islice(chain(*head[header.body :]), 20_000)
     return Table(
         path,
         header.names(head, width),
         columns,
         header.exists,
         head[: header.row],
-        decimal or (None if separator == ";" else "."),
+        hints.decimal or ("." if separator == "," else decimal_mark(sample)),
         Records(lines, ends, widths, separator, encoding, bom),
     )
 
@@ -76,22 +78,12 @@ def _read_lines(path: Path, encoding: str) -> list[str]:
         ) from None
 
 
-def _parse(lines: Iterable[str], separator: str) -> "csv.Reader":  # type: ignore[name-defined]
-    """Spaces between a separator and a quote must not hide the quote."""
-    lines = iter(lines)
-    first = list(islice(lines, HEAD_ROWS))
-    spaced = any(f'{separator} "' in line for line in first) and not any(
-        re.search(f'{re.escape(separator)}[^ \r\n"]', line) for line in first[:1]
-    )
-    return csv.reader(chain(first, lines), delimiter=separator, skipinitialspace=spaced)
-
-
 def _find_separator(lines: list[str], path: Path, hints: Hints) -> str:
     """The one that shows the hinted column and gives most rows the same number of cells."""
-    usual = "\t" if path.suffix.lower() in (".tsv", ".tab") else ","
     scores = {}
     for separator in _SEPARATORS:
-        rows = [row for row in islice(_parse(lines[:5000], separator), 50) if "".join(row).strip()]
+        reader = csv.reader(lines[:5000], delimiter=separator, skipinitialspace=True)
+        rows = [row for row in islice(reader, 50) if "".join(row).strip()]
         split = [row for row in rows if len(row) > 1]
         named = any(has_name(row, hints.column) for row in split)
         alike = max(Counter(map(len, split)).values(), default=0)
@@ -103,42 +95,44 @@ def _find_separator(lines: list[str], path: Path, hints: Hints) -> str:
             f"The cells of {path} could be separated by {best[0]!r} or by {best[1]!r}. Say which, "
             f"as in --separator {best[1]!r}."
         )
-    return "\t" if "\t" in best else best[0] if best else usual
+    return "\t" if "\t" in best else best[0] if best else _USUAL.get(path.suffix.lower(), ",")
 
 
 def _read_cells(lines: list[str], separator: str) -> tuple[pa.Array, np.ndarray, np.ndarray]:
     """All cells in one array, with each record's number of cells and its last line."""
-    reader = _parse(chain(lines, [""]), separator)  # only an open quote swallows the added line
-    parts, waiting, widths, ends = [], [], [], []
-    with Progress("Reading", len(lines)) as progress:
-        for row in reader:
-            waiting += row
-            widths.append(len(row))
-            ends.append(reader.line_num)
-            if len(waiting) > _CELLS_AT_ONCE:
-                parts.append(pa.array(waiting, TEXT))
-                waiting.clear()
-                progress.show(reader.line_num)
-    _check_quotes(lines, np.array([0, *ends]), separator)
-    cells = pa.concat_arrays([*parts, pa.array(waiting, TEXT)])
-    return cells, np.array(widths[:-1]), np.array(ends[:-1])
+    # In `a, "b, c"` the space must not hide the quote. Elsewhere a space belongs to its cell.
+    quoting = [line for line in lines[:HEAD_ROWS] if f'{separator} "' in line]
+    is_spaced = any(line.count(separator) == line.count(f"{separator} ") > 1 for line in quoting)
+    try:
+        return _split(lines, delimiter=separator, skipinitialspace=is_spaced, strict=True)
+    except _StrayQuote:
+        if separator != "\t":
+            raise
+    return _split(lines, delimiter=separator, quoting=csv.QUOTE_NONE)  # much TSV has no quoting
 
 
-def _check_quotes(lines: list[str], bounds: np.ndarray, separator: str) -> None:
-    """A stray quote would swallow the rows up to the next one, or to the end of the file."""
-    for record in np.flatnonzero(np.diff(bounds) > 1):
-        start, end = bounds[record : record + 2]
-        try:
-            next(
-                csv.reader(
-                    lines[start:end], delimiter=separator, skipinitialspace=True, strict=True
-                )
-            )
-        except csv.Error:
-            raise ValueError(
-                f'Line {start + 1:,} opens a quote (") that is not closed at the end of a cell. '
-                "Put that cell in quotes and double each quote inside it."
-            ) from None
+class _StrayQuote(ValueError):
+    """Read leniently, it would swallow the rows up to the next quote."""
+
+
+def _split(lines: list[str], **dialect: Any) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+    reader, parts, waiting, widths, ends = csv.reader(lines, **dialect), [], [], [], [0]
+    try:
+        with Progress("Reading", len(lines)) as progress:
+            for row in reader:
+                waiting += row
+                widths.append(len(row))
+                ends.append(reader.line_num)
+                if len(waiting) > _CELLS_AT_ONCE:
+                    parts.append(pa.array(waiting, TEXT))
+                    waiting.clear()
+                    progress.show(reader.line_num)
+    except csv.Error:
+        raise _StrayQuote(
+            f'Line {ends[-1] + 1:,} opens a quote (") that does not close at the end of a cell. '
+            "Put that cell in quotes, and double each quote inside it."
+        ) from None
+    return pa.concat_arrays([*parts, pa.array(waiting, TEXT)]), np.array(widths), np.array(ends[1:])
 
 
 def _check_widths(
@@ -163,26 +157,25 @@ def _check_widths(
 
 def write(table: Table, added: dict[str, pa.Array], path: Path) -> None:
     records = table.source if isinstance(table.source, Records) else None
-    wants_tabs = {".csv": False, ".tsv": True, ".tab": True}.get(path.suffix.lower())
-    if records and path.suffix.lower() == table.path.suffix.lower():
-        wants_tabs = None
-    keeps_records = records and wants_tabs in (None, records.separator == "\t")
-    separator = records.separator if records and keeps_records else "\t" if wants_tabs else ","
-    new = [_written(column, table, separator) for column in added.values()]
+    separator = _USUAL.get(path.suffix.lower())
+    keeps_records = records and (
+        separator is None
+        or path.suffix.lower() == table.path.suffix.lower()
+        or (separator == "\t") == (records.separator == "\t")
+    )
+    new = [_with_mark(column, table.decimal) for column in added.values()]
     with path.open("w", encoding=records.encoding if records else "utf-8", newline="") as file:
         file.write(records.bom if records else "")
         if records and keeps_records:
             file.writelines(_extended(records, table, list(added), new))
         else:
-            writer = csv.writer(file, delimiter=separator)
+            writer = csv.writer(file, delimiter=separator or ",")
             writer.writerows(table.above + [[*table.names, *added]] * table.has_header)
             writer.writerows(_rows(table.columns + new))
 
 
-def _written(column: pa.Array, table: Table, separator: str) -> pa.Array:
-    """New numbers take the file's decimal mark."""
-    has_commas = table.decimal == "," or (table.decimal is None and separator == ";")
-    if has_commas and pa.types.is_floating(column.type):
+def _with_mark(column: pa.Array, decimal: str | None) -> pa.Array:
+    if decimal == "," and pa.types.is_floating(column.type):
         return pc.replace_substring(as_text(column), ".", ",")
     return column
 

@@ -71,7 +71,7 @@ def check_destination(path: Path, sources: Iterable[Path | None]) -> None:
 
 def check_fits(table: Table, added: int, path: Path) -> None:
     """Raise, before any work, if the format of `path` cannot hold the table and `added` columns."""
-    if format_of(path) == "workbook":
+    if path.suffix.lower() == ".xlsx":
         _module(path).check_fits(table, added)
 
 

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +51,7 @@ def is_number(text: str) -> bool:
     return any(form.fullmatch(bare) for form in _FORMS.values())
 
 
-def decimal_mark(cells: list[str]) -> str | None:
+def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark with which more of these cells are numbers, if there is one."""
     marked = [_bare(cell) for cell in cells if "." in cell or "," in cell]
     points, commas = (sum(bool(form.fullmatch(c)) for c in marked) for form in _FORMS.values())
@@ -66,13 +67,16 @@ def read_numbers(name: str, column: pa.Array, decimal: str | None) -> Numbers | 
         return Numbers(values)
     texts, codes = distinct(column)
     bare, counts = [_bare(text) for text in texts], np.bincount(codes)
-    values = _read(bare, decimal_mark(bare) or decimal or ".")
+    mark = decimal_mark(bare) or decimal
+    with_point, with_comma = _read(bare, "."), _read(bare, ",")
+    values, others = (with_comma, with_point) if mark == "," else (with_point, with_comma)
+    values = np.where(np.isnan(values), others, values)
     is_read = ~np.isnan(values)
     is_stray = ~is_read & np.array([text not in NOT_A_NUMBER for text in bare])
-    if counts[is_read].sum() <= _SHARE_NEEDED * counts[is_read | is_stray].sum() - 1e-9:
+    if counts[is_read].sum() < _SHARE_NEEDED * counts[is_read | is_stray].sum():
         return None
-    if decimal is None and decimal_mark(bare) is None:
-        _check_one_reading(name, texts, values, _read(bare, ","))
+    if mark is None:
+        _check_one_reading(name, texts, with_point, with_comma)
     if not is_stray.any():
         return Numbers(values[codes])
     example = quoted(texts[is_stray.argmax()])

@@ -76,9 +76,9 @@ def _codes(name: str, column: pa.Array, values: np.ndarray, is_first: bool) -> R
     sample = values[:: max(len(values) // 1000, 1)]
     if (np.nan_to_num(sample) % 1).any():
         return None
-    words = re.findall("[a-z]+", re.sub("([a-z])([A-Z])", r"\1 \2", name).lower()) or [""]
+    words = re.findall(r"[a-z]+\d*", re.sub("([a-z])([A-Z])", r"\1 \2", name).lower()) or [""]
     is_id = words[-1] in _ID_WORDS or words[0] == "id"
-    if is_id or (is_text(column) and _has_leading_zeros(column) and np.nanmax(sample) > 59):
+    if is_id or (is_text(column) and _has_leading_zeros(column)):
         return _categories(column)
     is_nameless = is_first and _NAMELESS.fullmatch(fold(name))
     if len(values) < 10 or len(np.unique(sample)) < 0.8 * len(sample):
@@ -119,7 +119,9 @@ def _categories(column: pa.Array) -> Role:
     if len(counts) == 1 or counts.max() == len(codes):
         return Role("left out", remark="empty" if len(counts) == 1 else "one value")
     if len(counts) - 1 > max(0.5 * counts[1:].sum(), 20) or not is_shared.any():
-        return Role("left out", remark="most values differ, like ids or names")
+        has_words = 2 * sum(" " in key for key in keys) > len(keys)
+        reason = "names, or short texts to pass as text" if has_words else "looks like an id"
+        return Role("left out", remark=reason)
     codes = np.where(is_shared, np.cumsum(is_shared) - 1, -1)[codes]
     return Role("category", codes, counted(len(counts) - 1, "value"))
 

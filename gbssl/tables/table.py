@@ -60,9 +60,14 @@ class Table:
             return {}
         notes = dict.fromkeys(self._repeated_headers(), "repeats the header")
         if self.has_header and self._holds_units(self._filled[0], self._filled[1:6]):
-            notes[self._filled[0]] = "has words above the numbers, such as units"
-        if self._holds_totals(self._filled[-1]):
-            notes[self._filled[-1]] = "holds totals"
+            notes[self._filled[0]] = "seems to hold units"
+        for row in self._filled[3:][::-1][:10]:
+            if self._holds_totals(row):
+                notes[row] = "holds totals"
+            elif self._is_footnote(row, self._filled[1:3]):
+                notes[row] = "is a note below the table"
+            else:
+                break
         return notes
 
     @cached_property
@@ -108,7 +113,17 @@ class Table:
             c for c, *rest in zip(cells, *rows, strict=True) if all(map(is_number, rest))
         ]
         words = sum(fold(cell) not in NOT_A_NUMBER for cell in over_numbers)
-        return 2 * words >= len(over_numbers) > 0 and not any(map(is_number, over_numbers))
+        filled, filled_there = (
+            sum(bool(c.strip()) for c in part) for part in (cells, over_numbers)
+        )
+        return (words > 1 or filled == filled_there > 0) and not any(map(is_number, cells))
+
+    def _is_footnote(self, row: int, typical: np.ndarray) -> bool:
+        """Words in the first cell alone, where other rows have numbers in the rest."""
+        first, *rest = self._cells(row)
+        if "".join(rest).strip() or is_number(first):
+            return False
+        return all(sum(map(is_number, self._cells(other)[1:100])) > 1 for other in typical)
 
     def _holds_totals(self, row: int) -> bool:
         cells = zip(self._cells(row), self.columns, strict=True)

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -41,8 +40,9 @@ def read_target(column: pa.Array, unlabeled: str | None = None, keep_case: bool 
     else:
         shares = counts[[key.lower() in _NOT_AVAILABLE for key in keys]].sum() / len(positions)
         gaps = MISSING | _NOT_AVAILABLE if shares > 0.5 else MISSING  # R writes NA for a gap
+        gaps = gaps - {"-"} if "+" in keys else gaps
     keys = ["" if key in gaps or key.lower() in gaps else key for key in keys]
-    marker: Any = DEFAULT_MARKERS if unlabeled is None else None
+    marker = DEFAULT_MARKERS if unlabeled is None else unlabeled
     labels = as_labels(_comparable(keys)[positions], len(positions), marker)
     codes = np.full(len(positions), -1)
     codes[labels.rows] = labels.codes
@@ -60,6 +60,20 @@ def read_target(column: pa.Array, unlabeled: str | None = None, keep_case: bool 
             remarks.append(f"Read {variants} as {quoted(texts[usual].strip())}.")
     classes = column.take(firsts[[usual for usual, *_ in spellings.values()]])
     return Target(codes, pc.utf8_trim_whitespace(classes) if is_text(classes) else classes, remarks)
+
+
+def marks_labelled_rows(column: pa.Array, codes: np.ndarray) -> bool:
+    """Whether a column has one value in all rows without a label, and mostly others in the rest.
+
+    Such a column, who labelled the row for one, would draw the labelled rows away from the others.
+    """
+    unlabelled = np.flatnonzero(codes < 0)
+    if len(unlabelled) < 10 or pa.types.is_nested(column.type):
+        return False
+    if any(len(pc.unique(column.take(rows))) > 1 for rows in (unlabelled[:200], unlabelled)):
+        return False
+    _, positions = distinct(column)
+    return 2 * (positions != positions[unlabelled[0]]).sum() > len(codes) - len(unlabelled)
 
 
 def _key(text: str, keep_case: bool) -> str:

@@ -13,12 +13,13 @@ from typing import Any
 
 import openpyxl
 import pyarrow as pa
+import pyarrow.compute as pc
 from openpyxl.cell import WriteOnlyCell
 
 from gbssl._support.checks import warn
 from gbssl._support.progress import Progress
 from gbssl.tables import sheet_xml
-from gbssl.tables.cells import TEXT, cell_text, counted, fold, is_text, listing, narrowed
+from gbssl.tables.cells import TEXT, as_text, cell_text, counted, fold, listing, narrowed
 from gbssl.tables.header import HEAD_ROWS, find_header, has_name
 from gbssl.tables.sheet_xml import Sheet
 from gbssl.tables.table import Hints, Table
@@ -69,7 +70,7 @@ def _choose_sheet(book: Any, hints: Hints) -> Any:
     if len(tables) > 1:
         titles = listing(repr(sheet.title) for sheet in tables)
         raise ValueError(f"Sheets {titles} could each be the table. Choose one with --sheet.")
-    return (tables or named or filled)[0]
+    return max(tables or named or filled, key=lambda sheet: sum(map(len, heads[sheet])))
 
 
 def _read_rows(sheet: Any) -> Iterator[list[Any]]:
@@ -110,13 +111,15 @@ def check_fits(table: Table, added: int) -> None:
             f"A sheet holds {_MOST_ROWS:,} rows and {_MOST_COLUMNS:,} columns. {advice}"
         )
     for name, column in zip(table.names, table.columns, strict=True):
-        if is_text(column) or pa.types.is_nested(column.type) or column.type == pa.binary():
-            texts = (sheet_xml.escape(cell_text(cell)) for cell in column.to_pylist())
-            if column.nbytes > _LONGEST_TEXT // 7 and max(map(len, texts)) > _LONGEST_TEXT:
-                raise ValueError(
-                    f"Column {name!r} has a cell of more than the {_LONGEST_TEXT:,} characters "
-                    f"that a workbook allows. {advice}"
-                )
+        if pa.types.is_primitive(column.type):
+            continue
+        texts = as_text(column)
+        long = texts.filter(pc.greater(pc.utf8_length(texts), _LONGEST_TEXT // 7)).to_pylist()
+        if any(len(sheet_xml.escape(text)) > _LONGEST_TEXT for text in long):
+            raise ValueError(
+                f"Column {name!r} has a cell of more than the {_LONGEST_TEXT:,} characters that a "
+                f"workbook allows. {advice}"
+            )
 
 
 def write(table: Table, added: dict[str, pa.Array], path: Path) -> None:
