@@ -37,7 +37,8 @@ def _search(space: Space) -> Neighbors:
     if (count := len(space.distinct)) < 2:
         return Neighbors(xp.full((count, 1), -1, dtype=np.int32), xp.full((count, 1), np.inf))
     found = search_distinct(space.points, min(recipe.k + 1, count), recipe.search, recipe.seed)
-    return without_self(found)
+    found = without_self(found)
+    return found._replace(indices=xp.where(found.gaps < space.embedding.horizon, found.indices, -1))
 
 
 def weigh(space: Space, found: Neighbors) -> Sparse:

@@ -1,13 +1,70 @@
 """The space in which the default graph is searched."""
 
-from gbssl.neighbors import Points
+import numpy as np
+
+from gbssl.backends import Array
+from gbssl.graph.columns import ColumnScaler
+from gbssl.graph.projection import fit_projection
+from gbssl.graph.words import WordWeights, are_words
+from gbssl.neighbors import DensePoints, Points
+
+_SAMPLE_ROWS = 2048
 
 
 class Embedding:
-    """A map from rows as given to the points between which distances are measured."""
+    """A map from rows as given to the points between which distances are measured.
+
+    Rows of mostly rare columns, such as documents, are weighted and stay sparse. Other rows are
+    scaled column by column, then projected. Either way the values decide, not their storage.
+    """
 
     def __init__(self, points: Points, seed: int) -> None:
-        pass
+        self._words = self._scaler = self._basis = None
+        if len(points) < 3:
+            return
+        rng = np.random.default_rng(seed)
+        sample = points.subset(_spread_rows(points, rng))
+        if are_words(sample):
+            self._words = WordWeights(points)
+        else:
+            self._scaler = ColumnScaler(sample)
+            self._basis = fit_projection(self._scaler.apply(sample, slice(None)), rng)
+
+    @property
+    def horizon(self) -> float:
+        """The gap at which two points have nothing in common."""
+        return np.inf if self._words is None else WordWeights.UNRELATED
 
     def apply(self, points: Points) -> Points:
-        return points
+        if self._words is not None:
+            return self._words.apply(points)
+        scaler, basis, backend = self._scaler, self._basis, points.backend
+        if scaler is None or basis is None:
+            return points
+        values = backend.xp.empty((len(points), basis.shape[1]), dtype=basis.dtype)
+
+        def project(rows: slice) -> None:
+            values[rows] = scaler.apply(points, rows) @ basis
+
+        backend.map(project, backend.chunks(len(points), basis.shape[0]))
+        return DensePoints(values, 1.0, "euclidean")
+
+
+def _spread_rows(points: Points, rng: np.random.Generator) -> Array:
+    """A sample that does not depend on the order of the rows, nor on their units or origin.
+
+    It takes even steps along a random direction.
+    """
+    backend, xp = points.backend, points.backend.xp
+    direction = backend.upload(rng.standard_normal(points.width))
+
+    def position(rows: slice) -> Array:
+        if points.is_sparse:
+            return points.sparse(rows) @ direction
+        block = points.dense(rows)
+        return backend.row_dots(block, direction.astype(block.dtype))
+
+    positions = backend.map(position, backend.chunks(len(points), points.row_cost))
+    order = xp.argsort(xp.concatenate(positions), stable=False)
+    count = min(len(points), _SAMPLE_ROWS)
+    return order[(2 * xp.arange(count) + 1) * len(points) // (2 * count)]

@@ -73,11 +73,6 @@ class Space:
             values = new.values.toarray() if new.is_sparse else sparse.csr_array(new.values * 1.0)
             new = replace(new, values=values)
         if self.recipe.metric != "cosine":
-            if new.peak > 2**24 * old.peak > 0:
-                raise ValueError(
-                    f"The new rows reach {new.peak:.3g} and the graph's rows only {old.peak:.3g}. "
-                    "Give them in the same units."
-                )
             new = replace(new, peak=old.peak)  # the same peak gives the same scale
         located = as_points(new, self.recipe.metric)
         return self.embedding.apply(located) if self.recipe.is_adaptive else located

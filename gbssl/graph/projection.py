@@ -1,0 +1,60 @@
+"""A linear map under which distance means more: few directions, with local noise made round."""
+
+import numpy as np
+
+from gbssl.backends import Array, backend_of, to_host
+from gbssl.decomposition.subspace import leading_directions
+from gbssl.neighbors import DensePoints, exact_search
+
+_WIDTHS = 48, 96, 192
+_OVERSAMPLE = 16
+_MOST_LOST = 0.04  # of the variance: what neighbours may still share in the dropped directions
+_NEIGHBORS = 5
+_ROWS_A_NEIGHBOR = 40
+_DAMPING = 0.15
+
+
+def fit_projection(sample: Array, rng: np.random.Generator) -> Array | None:
+    """A (d, r) basis, or None where structure is spread over too many directions to drop any."""
+    backend, (count, full) = backend_of(sample), sample.shape
+    centred = (sample - sample.mean(axis=0)).astype(np.float32)
+    total = float((centred * centred).sum())
+    for width in _WIDTHS:
+        if full <= _WIDTHS[0]:
+            basis = backend.xp.eye(full, dtype=np.float32)
+        elif width < full:
+            directions, _ = leading_directions(centred, min(width + _OVERSAMPLE, full), rng)
+            basis = directions[:, : min(width, count - 1)]
+        else:
+            break
+        projected = centred @ basis
+        near = _neighbors(projected)
+        shared = (centred * centred[near[:, 0]]).sum() - (projected * projected[near[:, 0]]).sum()
+        if float(shared) <= _MOST_LOST * total:
+            whitening = backend.upload(_local_whitening(projected, near).astype(np.float32))
+            return (basis @ whitening).astype(sample.dtype)
+    return None
+
+
+def _neighbors(projected: Array) -> Array:
+    points = DensePoints(projected, 1.0, "euclidean")
+    count = min(1 + len(points) // _ROWS_A_NEIGHBOR, _NEIGHBORS)
+    return exact_search(points, points, count + 1).indices[:, 1:]
+
+
+def _local_whitening(projected: Array, near: Array) -> np.ndarray:
+    """Discriminant analysis without labels: neighbours stand in for rows of one class.
+
+    Directions in which neighbours differ are shrunk, and more so where they differ as much as any
+    two rows do. The ridge grows when there are few rows to estimate from.
+    """
+    count, width = projected.shape
+    differences = (projected[near] - projected[:, None, :]).reshape(-1, width)
+    local = to_host(differences.T @ differences).astype(np.float64) / (2 * differences.shape[0])
+    overall = to_host(projected.T @ projected).astype(np.float64) / count
+    variances, axes = np.linalg.eigh(local)
+    ridge = (0.2 + 5 * width / count) * variances.mean() + 1e-12 * np.trace(overall)
+    whitening = axes / np.sqrt(variances + ridge)
+    ratios, axes = np.linalg.eigh(whitening.T @ overall @ whitening)
+    signal = np.maximum(1 - 1 / np.maximum(ratios, 1), 0.02)
+    return whitening @ axes * signal**_DAMPING

@@ -1,0 +1,68 @@
+"""Rows that are told apart by which rare columns they use, as documents are by their words."""
+
+import numpy as np
+
+from gbssl.backends import Array, Sparse
+from gbssl.neighbors import Points
+from gbssl.neighbors.sparse import SparsePoints
+
+_RARE = 0.1  # of the rows
+_EMPTY = 0.01
+
+
+def are_words(sample: Points) -> bool:
+    """Whether most entries lie in rarely used columns, or the used columns are nearly all zeros."""
+    backend, xp = sample.backend, sample.backend.xp
+    if sample.is_sparse:
+        block = sample.sparse(slice(None))
+        uses = xp.bincount(block.indices, weights=block.data != 0, minlength=sample.width)
+    else:
+        chunks = backend.chunks(len(sample), sample.width)
+        uses = sum(backend.map(lambda rows: (sample.dense(rows) != 0).sum(axis=0), chunks))
+    total, rare = float(uses.sum()), float((uses * (uses < _RARE * len(sample))).sum())
+    return rare > total / 2 or total < _EMPTY * len(sample) * int((uses > 0).sum())
+
+
+class WordWeights:
+    """Square roots of the values, weighted by inverse document frequency, in rows of unit length.
+
+    The root stops a repeated word from drowning the others. Each column's own scale is divided
+    out first, so counts and TF-IDF give much the same points.
+    """
+
+    UNRELATED = 1 - 1e-9
+    """The gap between rows with no column in common, less rounding."""
+
+    def __init__(self, points: Points) -> None:
+        xp, roots = points.backend.xp, _roots(points)
+        uses = xp.bincount(roots.indices, weights=roots.data != 0, minlength=points.width)
+        sums = xp.bincount(roots.indices, weights=xp.abs(roots.data), minlength=points.width)
+        rarity = 1 + xp.log((1 + len(points)) / (1 + uses))
+        self.weights: Array = rarity * uses / xp.where(sums > 0, sums, 1)
+
+    def apply(self, points: Points) -> Points:
+        backend, xp, roots = points.backend, points.backend.xp, _roots(points)
+        data = roots.data * self.weights[roots.indices]
+        lengths = xp.sqrt(backend.row_sums(backend.with_data(roots, data * data)))
+        data /= backend.per_entry(roots, xp.where(lengths > 0, lengths, 1))
+        # At the origin, an empty row would be everybody's nearest. It gets a column of its own.
+        empty = xp.flatnonzero(lengths == 0)
+        starts = xp.searchsorted(empty, xp.arange(len(points) + 1))
+        shape = len(points), points.width + 1
+        apart = backend.csr(
+            xp.ones(empty.shape[0]), xp.full(empty.shape[0], shape[1] - 1), starts, shape
+        )
+        values = backend.csr(data, roots.indices, roots.indptr, shape)
+        return SparsePoints(values + apart if empty.shape[0] else values, 1.0, "euclidean")
+
+
+def _roots(points: Points) -> Sparse:
+    backend, xp = points.backend, points.backend.xp
+    if points.is_sparse:
+        values = points.sparse(slice(None))
+    else:
+        chunks = backend.chunks(len(points), points.width)
+        parts = backend.map(lambda rows: backend.sparse.csr_array(points.dense(rows)), chunks)
+        values = backend.sparse.vstack(parts, format="csr")
+    data = values.data.astype(np.float64, copy=False)
+    return backend.with_data(values, xp.copysign(xp.sqrt(xp.abs(data)), data))
