@@ -4,6 +4,7 @@ import numpy as np
 
 from gbssl.backends import Array, backend_of
 from gbssl.neighbors import Points
+from gbssl.neighbors.sparse import SparsePoints
 
 _LOUDEST = 2  # a column may be this many times as wide as the median one
 _TAIL = 2.5  # deviations beyond this many typical ones grow as their logarithm
@@ -20,7 +21,7 @@ class ColumnScaler:
     def __init__(self, sample: Points) -> None:
         backend, xp = sample.backend, sample.backend.xp
         self.columns = xp.arange(sample.width)
-        if sample.is_sparse:
+        if isinstance(sample, SparsePoints):
             self.columns = xp.unique(sample.sparse(slice(None)).indices)
         block = self._read(sample, slice(None))
 
@@ -38,7 +39,7 @@ class ColumnScaler:
         self.gains = self.limits / xp.maximum(spreads, _LOUDEST * median)
 
     def _read(self, points: Points, rows: slice) -> Array:
-        if points.is_sparse:
+        if isinstance(points, SparsePoints):
             return points.sparse(rows)[:, self.columns].toarray()
         block = points.dense(rows)
         return block if self.columns.shape[0] == points.width else block.take(self.columns, axis=1)

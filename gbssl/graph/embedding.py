@@ -7,6 +7,7 @@ from gbssl.graph.columns import ColumnScaler
 from gbssl.graph.projection import fit_projection
 from gbssl.graph.words import WordWeights, are_words
 from gbssl.neighbors import DensePoints, Points
+from gbssl.neighbors.sparse import SparsePoints
 
 _SAMPLE_ROWS = 2048
 
@@ -59,7 +60,7 @@ def _spread_rows(points: Points, rng: np.random.Generator) -> Array:
     direction = backend.upload(rng.standard_normal(points.width))
 
     def position(rows: slice) -> Array:
-        if points.is_sparse:
+        if isinstance(points, SparsePoints):
             return points.sparse(rows) @ direction
         block = points.dense(rows)
         return backend.row_dots(block, direction.astype(block.dtype))

@@ -13,7 +13,7 @@ _EMPTY = 0.01
 def are_words(sample: Points) -> bool:
     """Whether most entries lie in rarely used columns, or the used columns are nearly all zeros."""
     backend, xp = sample.backend, sample.backend.xp
-    if sample.is_sparse:
+    if isinstance(sample, SparsePoints):
         block = sample.sparse(slice(None))
         uses = xp.bincount(block.indices, weights=block.data != 0, minlength=sample.width)
     else:
@@ -58,7 +58,7 @@ class WordWeights:
 
 def _roots(points: Points) -> Sparse:
     backend, xp = points.backend, points.backend.xp
-    if points.is_sparse:
+    if isinstance(points, SparsePoints):
         values = points.sparse(slice(None))
     else:
         chunks = backend.chunks(len(points), points.width)

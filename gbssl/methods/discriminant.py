@@ -5,6 +5,7 @@ import numpy as np
 from gbssl.backends import Array, backend_of, move, to_host
 from gbssl.graph.space import Space
 from gbssl.neighbors import Points
+from gbssl.neighbors.sparse import SparsePoints
 
 _RIDGE = 0.01
 
@@ -13,7 +14,7 @@ class Discriminant:
     def __init__(self, space: Space) -> None:
         self.points: Points = space.points
         self.copies, backend = space.copies, self.points.backend
-        if self.points.is_sparse:
+        if isinstance(self.points, SparsePoints):
             self._sparse = self.points.sparse(slice(None))
             self._transposed = self._sparse.T.tocsr()
             self._squares = backend.row_sums(backend.with_data(self._sparse, self._sparse.data**2))
