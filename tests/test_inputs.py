@@ -2,12 +2,13 @@
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 import scipy.sparse as sp
 
 import gbssl
 from tests.reference import blobs, col, rng
+
+pl = pytest.importorskip("polars")
 
 X = col(0, 1, 10, 11)
 STRANDED = col(0, 1, 10, 11, 50, 51)

@@ -1,5 +1,6 @@
 """The CUDA kernels: compiled for an H100, and run on the CPU and on a GPU if there is one."""
 
+from collections import defaultdict
 from importlib.resources import files
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 import scipy.sparse as sp
 
 import gbssl
+from benchmarks import gpu_check
 from gbssl.backends import Backend, cuda_kernels, to_host
 from gbssl.backends.cuda import CudaBackend
 from tests.device import LIBRARY, runner, wheel
@@ -101,3 +103,22 @@ def test_the_cpu_runner_catches_planted_faults(right, wrong, symptom, monkeypatc
     monkeypatch.setattr(CudaBackend, "kernels", cuda_kernels.KERNELS)
     with pytest.raises((runner.KernelFault, AssertionError), match=symptom):
         check_smallest(CudaBackend(LIBRARY, 0), "tight limits", (5, 260), 2, True)
+
+
+@pytest.mark.parametrize(
+    ("racecheck", "seconds", "agrees", "advice"),
+    [
+        ("passed", [0.5, 0.9], True, "switch on"),
+        ("passed", [0.5, 1.1], True, "leave off"),
+        ("passed", [0.5], False, "leave off"),
+        ("passed", [], True, "leave off"),
+        ("out of time", [0.5], True, "leave off"),
+    ],
+)
+def test_a_kernel_must_pass_and_win_to_become_a_default(racecheck, seconds, agrees, advice):
+    steps = defaultdict(lambda: {"status": "passed"}, racecheck={"status": racecheck})
+    figures = [
+        {"kernel": "product", "seconds": {"plain": 1, "kernel": own}, "agrees": agrees}
+        for own in seconds
+    ]
+    assert gpu_check.verdict("product", steps, figures).startswith(advice)

@@ -94,7 +94,7 @@ class CudaBackend(Backend):
     def __reduce__(self) -> tuple[Any, ...]:
         from gbssl.backends.selection import gpu_backend
 
-        return gpu_backend, (self.number,)
+        return gpu_backend, ()  # CuPy's arrays too come back on the current GPU
 
     def _fit_sizes(self) -> None:
         side = 2 ** int(math.log2(max(self.free_bytes() / _BYTES_AN_ENTRY, 1)) / 2)

@@ -38,7 +38,8 @@ class _CuPy(Namespace):
     )
 
     def get_default_memory_pool(self):
-        return SimpleNamespace(free_bytes=int, used_bytes=int, get_limit=lambda: machine.pool_limit)
+        empty = dict.fromkeys(["free_bytes", "used_bytes", "free_all_blocks"], lambda: 0)
+        return SimpleNamespace(**empty, get_limit=lambda: machine.pool_limit)
 
     def from_dlpack(self, tensor):
         return tensor.__dlpack__()
