@@ -10,7 +10,7 @@ import gbssl
 from gbssl.backends import to_host
 from gbssl.methods import anchor
 from gbssl.methods.topology import walk_of
-from gbssl.solvers import System, takahashi
+from gbssl.solvers import System, fronts
 from gbssl.solvers.direct import system_matrix
 from tests import reference
 from tests.reference import blobs, col
@@ -55,12 +55,15 @@ def test_nystrom_inverts_its_own_approximation(backend):
     np.testing.assert_allclose(result.scores, expected, atol=1e-8)
 
 
+@pytest.mark.parametrize("merging", [0, 2000, fronts._START_COST])
 @pytest.mark.parametrize("method", ["lgc", "gfhf", "lnp"])
-def test_takahashi_is_the_inverse_on_the_factors_pattern(method, backend):
+def test_takahashi_is_the_inverse_on_the_factors_pattern(method, merging, backend, monkeypatch):
+    monkeypatch.setattr(fronts, "_START_COST", merging)
+    monkeypatch.setattr(fronts, "_MOVE_COST", merging and fronts._MOVE_COST)
     X, _, y = blobs(n=150, d=3, labelled=40)
     graph = gbssl.knn_graph(X, 5, **({"weights": "lnp"} if method == "lnp" else {"sigma": 1}))
     W = graph.weights.toarray()
-    order = takahashi._minimum_degree_order(system_matrix(System(walk_of(graph), 0.99)))
+    order = fronts.minimum_degree_order(system_matrix(System(walk_of(graph), 0.99)))
     pattern = (W + W.T + np.eye(150)) > 0
     for step, pivot in enumerate(order):  # eliminating a row joins its remaining neighbours
         remaining = order[step:][pattern[pivot, order[step:]]]
