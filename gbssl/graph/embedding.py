@@ -62,8 +62,8 @@ def _spread_rows(points: Points, rng: np.random.Generator) -> Array:
     def position(rows: slice) -> Array:
         if isinstance(points, SparsePoints):
             return points.sparse(rows) @ direction
-        block = points.dense(rows)
-        return backend.row_dots(block, direction.astype(block.dtype))
+        # In float32 the order of the sum would decide near ties, and so change the sample.
+        return backend.row_dots(points.dense(rows, np.float64), direction)
 
     positions = backend.map(position, backend.chunks(len(points), points.row_cost))
     order = xp.argsort(xp.concatenate(positions), stable=False)
