@@ -109,6 +109,15 @@ def test_an_empty_text_gets_no_label(pets, gbssl):
     assert (out.LSI1.abs() > out.LSI2.abs()).groupby(TRUTH[:-1]).nunique().tolist() == [1, 1]
 
 
+def test_texts_on_many_topics(pets, gbssl):
+    rng = np.random.default_rng(0)
+    words = 2 * rng.integers(1500, size=(1600, 25)) + np.arange(1600)[:, None] % 2
+    texts, kinds = [" ".join(f"w{word}" for word in row) for row in words], pd.Series(TRUTH)
+    pd.DataFrame({"says": texts}).assign(Kind=kinds).to_csv("in.csv", index=False)
+    assert "logistic regression" in gbssl("label in.csv -t Kind -o out.csv")
+    assert pd.read_csv("out.csv").Kind_predicted.tolist() == TRUTH.tolist() * 20
+
+
 def test_embeddings(pets, gbssl):
     np.save("X.npy", pets[["grams", "metres"]].to_numpy())
     np.save("y.npy", pets.Kind.to_numpy(str))

@@ -32,7 +32,9 @@ def reported(frame, **options):
 def test_numbers_are_standardised_and_flags_are_not():
     frame = mixed()
     before = frame.copy()
-    expected = np.c_[zscore(frame[["metres", "euros"]]), frame.smoker, pd.get_dummies(frame.colour)]
+    expected = np.c_[
+        3 * zscore(frame[["metres", "euros"]]), frame.smoker, pd.get_dummies(frame.colour)
+    ]
     features = gbssl.encode(frame)
     assert features.dtype == np.float32
     np.testing.assert_allclose(features, expected.astype(float), atol=1e-5)
@@ -97,13 +99,13 @@ def test_gaps_lie_at_the_mean():
 
 def test_a_wild_value_does_not_flatten_the_rest():
     values = np.r_[R(0).normal(size=999), 999_999]
-    assert gbssl.encode({"x": values})[:-1].std() > 0.9
+    assert gbssl.encode({"x": values})[:-1].std() > 2.7
 
 
 def test_dates():
     days = pd.to_datetime(["2024-01-02", "2024-01-30", "2024-03-04"])
     for column in (days, days.date, *map(days.strftime, ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y"])):
-        np.testing.assert_allclose(gbssl.encode({"d": column})[:, 0], zscore([0, 28, 62]), 1e-5)
+        np.testing.assert_allclose(gbssl.encode({"d": column})[:, 0], 3 * zscore([0, 28, 62]), 1e-5)
     report = reported({"d": ["01/02/2024", "03/04/2024"], "x": [1, 5]})[1]
     assert "could have the day or the month first: d" in report
 
@@ -125,7 +127,7 @@ def test_pixels_keep_their_proportions():
 
 def test_many_columns_in_different_units_are_standardised():
     values = R(0).normal(size=(200, 50)) * 10.0 ** R(1).integers(-3, 4, 50)
-    np.testing.assert_allclose(gbssl.encode(pd.DataFrame(values)), zscore(values), atol=1e-4)
+    np.testing.assert_allclose(gbssl.encode(pd.DataFrame(values)), 3 * zscore(values), atol=1e-4)
 
 
 def test_counts_lose_their_depth():
@@ -145,6 +147,13 @@ def test_texts_on_one_topic_lie_together(topics):
     texts = [space.join(rng.choice(words[row % 2], 8)) for row in range(40)]
     nearest = gbssl.knn(gbssl.encode({"note": texts}), 3)[0]
     assert (nearest % 2 == np.arange(40)[:, None] % 2).all()
+
+
+def test_texts_on_many_topics_keep_their_words():
+    texts = [" ".join(f"w{row // 2}x{word}" for word in range(6)) for row in range(1000)]
+    features = gbssl.encode({"note": texts})
+    assert features.shape == (1000, 3000)
+    np.testing.assert_array_equal(gbssl.knn(features, 1)[0][:, 0], np.arange(1000) ^ 1)
 
 
 def test_short_texts_must_be_named():

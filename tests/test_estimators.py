@@ -8,6 +8,7 @@ from sklearn import decomposition
 from sklearn.datasets import make_blobs
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.semi_supervised import LabelPropagation, LabelSpreading
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gbssl
@@ -39,6 +40,23 @@ def test_the_classifier_is_propagate(blobs, options):
     np.testing.assert_array_equal(model.transduction_, truth)
     np.testing.assert_array_equal(model.label_distributions_, result.proba)
     np.testing.assert_array_equal(model.predict_proba(X + 3), result.predict_proba(X + 3))
+
+
+@pytest.mark.parametrize(
+    ("theirs", "options"),
+    [
+        (LabelSpreading(gamma=0.5, alpha=0.2), {"method": "lgc", "alpha": 0.2}),
+        (LabelPropagation(gamma=0.5), {"method": "harmonic"}),
+    ],
+)
+def test_the_settings_that_match_scikit_learn(theirs, options):
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    y = np.r_[X[:10, 0] > 0, [-1] * 50]
+    ours = GraphClassifier(k=59, sigma=1.0, tol=1e-8, **options).fit(X, y)
+    theirs.set_params(tol=1e-10, max_iter=10_000).fit(X, y)
+    scores = ours.result_.scores
+    shares = scores / scores.sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(shares, theirs.label_distributions_, atol=1e-6)
 
 
 def test_a_far_row_leans_to_its_nearest_rows(blobs):

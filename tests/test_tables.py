@@ -110,6 +110,7 @@ SAME_TABLE = {
     "CR": CLEAN.replace("\n", "\r"),
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n  \n"),
     "title": "Results, March\n\n" + CLEAN,
+    "title with commas": "Results, March, final\n" + CLEAN,
     "title that is the column's name": "Label,,,\n" + CLEAN,
     "export details": "Exported,2024\nBy,me\n\n" + CLEAN,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -166,6 +167,17 @@ def test_headers_of_numbers(tmp_path):
     ]
     assert read(tmp_path, "0,1,2\n5,3,1\n4,3,1\n").names == ["0", "1", "2"]
     assert read(tmp_path, "4.5,4.6,y\n5,3,a\n4,3,b\n", column="y").names == ["4.5", "4.6", "y"]
+
+
+def test_a_value_is_not_taken_for_the_header(tmp_path):
+    assert read(tmp_path, CLEAN, column="q").names == ["id", "x", "y", "label"]
+
+
+def test_row_names_as_r_writes_them(tmp_path):
+    table = read(tmp_path, "g\ty\nc1\t1\ta\nc2\t3\t\n", "in.tsv")
+    assert grid(table) == [["", "g", "y"], ["c1", "1", "a"], ["c2", "3", ""]]
+    out = copy(table.path, tmp_path / "out.tsv")
+    assert out.read_text() == "g\ty\tnew\nc1\t1\ta\t=x\nc2\t3\t\t=x\n"
 
 
 def test_quotes_in_tsv_and_after_spaces(tmp_path):

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +24,13 @@ def _separator(_: click.Context, __: click.Parameter, value: str | None) -> str 
 
 
 def _shared_options(command: Callable) -> Callable:
-    option, column = click.option, {"metavar": "COLUMN", "multiple": True}
+    option, columns = click.option, partial(click.option, metavar="COLUMN", multiple=True)
     for add in reversed(
         [
             click.argument("file", type=_INPUT),
             option("--out", "-o", required=True, type=_OUTPUT, help="The file to write."),
-            option("--text", **column, help="A column of free text. Repeat for more."),
-            option("--ignore", **column, help="A column not to use. Repeat for more."),
+            columns("--text", help="A column of free text. Repeat for more."),
+            columns("--ignore", help="A column not to use. Repeat for more."),
             option(
                 "--embeddings", type=_INPUT, help="A .npy file of features, a row for each row."
             ),

@@ -9,6 +9,7 @@ from scipy.special import betaincinv
 
 from gbssl import Result, propagate
 from gbssl._support.progress import Progress
+from gbssl.backends import HOST
 from gbssl.cli.job import say
 from gbssl.tables.cells import counted, listing, quoted
 from gbssl.tables.target import Target
@@ -111,10 +112,14 @@ def _plain_model(features: Any, codes: np.ndarray, seed: int) -> Any:
 
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(codes >= 0))
     firsts = rows[np.unique(codes[rows], return_index=True)[1]]
-    rows = np.union1d(firsts, rows[: _MOST_TRAINING_CELLS // features.shape[1]])
+    is_dense = isinstance(features, np.ndarray)
+    cells_a_row = features.size / features.shape[0]  # a sparse matrix counts its entries
+    rows = np.union1d(firsts, rows[: int(_MOST_TRAINING_CELLS / cells_a_row)])
     known = features[rows].astype(np.float64)
-    # The penalty assumes columns of about unit variance, which embeddings and text do not have.
-    centre, spread = known.mean(axis=0), known.var(axis=0).mean() ** 0.5 or 1.0
-    scale = FunctionTransformer(lambda X: (X - centre) / spread)
-    with warnings.catch_warnings(action="ignore"):
+    if is_dense:  # the penalty assumes columns of about unit variance, which embeddings lack
+        centre, spread = known.mean(axis=0), known.var(axis=0).mean() ** 0.5 or 1.0
+        scale = FunctionTransformer(lambda X: (X - centre) / spread)
+    else:
+        scale = FunctionTransformer(lambda X: X * X.shape[1] ** 0.5)
+    with warnings.catch_warnings(action="ignore"), HOST.session():
         return make_pipeline(scale, LogisticRegression()).fit(known, codes[rows])

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gbssl._support.progress import Progress
-from gbssl.tables.cells import TEXT, as_text, quoted
+from gbssl.tables.cells import TEXT, as_text, counted, is_blank, quoted
 from gbssl.tables.header import HEAD_ROWS, find_header, has_name
 from gbssl.tables.numbers import decimal_mark
 from gbssl.tables.table import Hints, Table
@@ -48,6 +48,9 @@ def read(path: Path, hints: Hints) -> Table:
     first_rows = islice(zip(starts, widths, strict=True), HEAD_ROWS + (hints.header_row or 0))
     head = [cells[start : start + width].to_pylist() for start, width in first_rows]
     header = find_header(head, hints)
+    if separator == "\t" and header.exists and _has_row_names(cells, starts, widths, header.row):
+        head[header.row].insert(0, "")
+        widths[header.row] += 1
     named = widths[header.row] if header.exists else np.bincount(widths[widths > 0]).argmax()
     _check_widths(cells, starts, widths, ends, header.body, int(named), separator)
     starts, lengths = starts[header.body :], widths[header.body :]
@@ -135,6 +138,15 @@ def _split(lines: list[str], **dialect: Any) -> tuple[pa.Array, np.ndarray, np.n
     return pa.concat_arrays([*parts, pa.array(waiting, TEXT)]), np.array(widths), np.array(ends[1:])
 
 
+def _has_row_names(cells: pa.Array, starts: np.ndarray, widths: np.ndarray, header: int) -> bool:
+    """R gives its column of row names no cell in the header."""
+    rows = header + 1 + np.flatnonzero(widths[header + 1 :])
+    if len(rows) == 0 or (widths[rows] != widths[header] + 1).any():
+        return False
+    firsts, lasts = cells.take(starts[rows]), cells.take(starts[rows] + widths[header])
+    return len(pc.unique(firsts)) == len(rows) and not is_blank(lasts).all()
+
+
 def _check_widths(
     cells: pa.Array,
     starts: np.ndarray,
@@ -149,8 +161,8 @@ def _check_widths(
         extra = cells[starts[record] + named : starts[record] + widths[record]].to_pylist()
         if surplus := "".join(extra).strip():
             raise ValueError(
-                f"Line {ends[record]:,} has {widths[record]} cells for {named} columns, with "
-                f"{quoted(surplus)} left over. Put quotes around each cell that holds "
+                f"Line {ends[record]:,} has {widths[record]} cells for {counted(named, 'column')}, "
+                f"with {quoted(surplus)} left over. Put quotes around each cell that holds "
                 f"{separator!r}, and give every column a name, row names included."
             )
 

@@ -10,10 +10,12 @@ import pyarrow as pa
 from gbssl._support.checks import check_choice
 from gbssl._support.progress import Progress
 from gbssl.tables import scales, words
-from gbssl.tables.cells import TEXT, cell_text, find_columns, listing, quoted
+from gbssl.tables.cells import TEXT, cell_text, counted, find_columns, listing, quoted
 from gbssl.tables.roles import Role, find_role, text_role
 
 Names = str | Iterable[str]
+SPREAD = 3.0
+"""The standard deviation of a numeric column. At 1, categories cut the graph into islands."""
 
 
 def encode(
@@ -26,9 +28,9 @@ def encode(
 ) -> Any:
     """Turn a table of numbers, categories, dates, text and gaps into features.
 
-    Numbers are standardised, unless they are 0/1 or many in one unit. Categories become 0/1
-    columns, and text is weighed by TF-IDF. Ids and constants are left out. Scales come from the
-    rows given, so encode all rows in one call.
+    Numbers get a standard deviation of 3, unless they are 0/1 or many in one unit. Categories
+    become 0/1 columns, and text is weighed by TF-IDF. Ids and constants are left out. Scales come
+    from the rows given, so encode all rows in one call.
 
     Parameters
     ----------
@@ -45,12 +47,13 @@ def encode(
     Returns
     -------
     float32 array of shape (n, d)
+        Or a CSR matrix, for a table of nothing but text on many topics.
 
     Examples
     --------
     >>> encode({"id": ["a1", "a2"], "height": [1.6, 1.8], "smoker": [True, False]})
-    array([[-1.,  1.],
-           [ 1.,  0.]], dtype=float32)
+    array([[-3.,  1.],
+           [ 3.,  0.]], dtype=float32)
     """
     if decimal is not None:
         check_choice("decimal", decimal, (".", ","))
@@ -117,10 +120,12 @@ def find_roles(
     return roles
 
 
-def build_features(names: Sequence[str], roles: Sequence[Role]) -> tuple[Any, dict[int, str]]:
+def build_features(
+    names: Sequence[str], roles: Sequence[Role], spread: float = SPREAD
+) -> tuple[Any, dict[int, str]]:
     """The features, and what was done with the column at each place."""
     blocks, treatments = [], {}
-    for members, treatment, block in _plain_blocks(roles):
+    for members, treatment, block in _plain_blocks(roles, spread):
         blocks.append(block.reshape(len(block), -1))
         treatments.update(dict.fromkeys(members, treatment))
     # A text or a vector says as much as all the plain columns together.
@@ -130,8 +135,11 @@ def build_features(names: Sequence[str], roles: Sequence[Role]) -> tuple[Any, di
         treatments[place] = "vectors"
     if texts := _of_kind(roles, "text"):
         weighted = words.tfidf(words.joined([roles[place].values for place in texts]))
-        treatments.update(dict.fromkeys(texts, f"text, {weighted.shape[1]:,} words"))
-        blocks.append(words.topics(weighted) * np.float32(2 * variance**0.5))
+        treatments.update(dict.fromkeys(texts, f"text, {counted(weighted.shape[1], 'word')}"))
+        topics, are_better = words.topics(weighted)
+        if not blocks and not are_better:
+            return weighted, treatments
+        blocks.append(topics * np.float32(variance**0.5 * 1.5))
     if not blocks:
         reasons = (f"{quoted(n)} ({role.remark})" for n, role in zip(names, roles, strict=True))
         raise ValueError(
@@ -153,7 +161,9 @@ def _of_kind(roles: Sequence[Role], kind: str) -> list[int]:
     return [place for place, role in enumerate(roles) if role.kind == kind]
 
 
-def _plain_blocks(roles: Sequence[Role]) -> Iterator[tuple[list[int], str, np.ndarray]]:
+def _plain_blocks(
+    roles: Sequence[Role], spread: float
+) -> Iterator[tuple[list[int], str, np.ndarray]]:
     numbers = _of_kind(roles, "number")
     columns = [roles[place].values for place in numbers]
     is_count = scales.find_counts(columns)
@@ -165,13 +175,13 @@ def _plain_blocks(roles: Sequence[Role]) -> Iterator[tuple[list[int], str, np.nd
         else:
             block = np.array([scales.centred(roles[p].values) for p in joint], np.float32).T
             treatment = "numbers in one unit, scaled together"
-        yield joint, treatment, scales.together(block, len(joint))
+        yield joint, treatment, scales.together(block, len(joint) * spread**2)
     for place in sorted(set(range(len(roles))) - set(joint)):
         kind, values, _ = roles[place]
         if kind == "number" and scales.is_flag(values):
             yield [place], "0/1, as they are", scales.flag(values)
         elif kind in ("number", "date"):
-            yield [place], f"{kind}s, standardised", scales.standardised(values)
+            yield [place], f"{kind}s, standardised", scales.standardised(values) * spread
         elif kind == "category":
             yield [place], "categories", scales.indicators(values)
 

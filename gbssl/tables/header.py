@@ -45,14 +45,32 @@ def find_header(head: Sequence[list[str]], hints: Hints) -> Header:
     spanning = [row for row in wide if filled[row][-1] == reach or len(filled[row]) > 2] or wide
     if hints.header_row == 0:
         return Header(
-            next(row for row, places in enumerate(filled) if len(places) > (most > 2)), False
+            next(row for row, cells in enumerate(filled) if len(cells) > (most > 2)), False
         )
+    first = spanning[0]
+    if first - 1 in wide and _has_numbers(head[first]) and not _has_numbers(head[first - 1]):
+        first -= filled[first - 1][-1] > 0  # a header that leaves its last column unnamed
     for row in (*spanning, *wide, *range(len(head))):
-        if has_name(head[row], hints.column):
+        if has_name(head[row], hints.column) and (row <= first or not _follows_data(head, row)):
             return Header(row, True)
-    if _is_data(head[spanning[0]], spanning[0]):
-        return Header(next(row for row in wide if any(map(is_number, head[row]))), False)
-    return Header(spanning[0], True)
+    if _is_data(head[first], first):
+        return Header(next(row for row in wide if _has_numbers(head[row])), False)
+    if len(spanning) > 2 and first == spanning[0] and filled[first][-1] < filled[spanning[1]][-1]:
+        names, data = (head[row] for row in spanning[1:3])
+        if _has_numbers(data) and not _has_numbers(names):  # the first is a title with commas
+            return Header(spanning[1], True)
+    return Header(first, True)
+
+
+def _follows_data(head: Sequence[list[str]], row: int) -> bool:
+    """Numbers right below a full row are data, even if a cell there matches the name."""
+    return (
+        _has_numbers(head[row]) and len(head[row - 1]) >= len(head[row]) and all(head[row - 1][:2])
+    )
+
+
+def _has_numbers(cells: list[str]) -> bool:
+    return any(map(is_number, cells))
 
 
 def _is_data(cells: list[str], row: int) -> bool:

@@ -1,4 +1,4 @@
-"""Each kind of column as a float32 block in which a distance of 1 is a typical difference."""
+"""Each kind of column as a float32 block."""
 
 import numpy as np
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from gbssl.decomposition import svd
 
-_DIMENSIONS = 100
+_DIMENSIONS = 64
+_ENOUGH_KEPT = 0.25
 _IDEOGRAPH = "\u3040-\u30ff\u3400-\u9fff"  # written without spaces, so each is a word
 _WORD = f"[{_IDEOGRAPH}]|[^\\W{_IDEOGRAPH}]{{2,}}"
 
@@ -28,8 +29,12 @@ def tfidf(texts: list[str]) -> Any:
         raise ValueError("No two rows of the text share a word, so it cannot link them.") from None
 
 
-def topics(weighted: Any) -> np.ndarray:
-    """Dense rows of unit length, by latent semantic indexing."""
-    scores = svd(weighted, min(_DIMENSIONS, *weighted.shape), tol=1e-2).compress_columns()
+def topics(weighted: Any) -> tuple[np.ndarray, bool]:
+    """Dense rows of unit length by latent semantic indexing, and whether they beat the words.
+
+    They do where a few topics hold much of the weight. Elsewhere the rare words matter more.
+    """
+    factors = svd(weighted, min(_DIMENSIONS, *weighted.shape), tol=1e-2)
+    scores = factors.compress_columns()
     lengths = np.linalg.norm(scores, axis=1, keepdims=True)
-    return scores / np.where(lengths > 1e-5, lengths, np.inf)
+    return scores / np.where(lengths > 1e-5, lengths, np.inf), (factors.energy or 0) >= _ENOUGH_KEPT
