@@ -9,7 +9,8 @@ from gbssl.result import Report, Result
 from gbssl.solvers import neumann_bound
 
 if TYPE_CHECKING:
-    from gbssl.decomposition import kernel_pca, pca, svd
+    from gbssl._reduce import pca, svd
+    from gbssl.decomposition import kernel_pca
     from gbssl.tables import encode as encode
     from gbssl.text import lsi as lsi
 
@@ -27,8 +28,8 @@ __all__ = [
 ]
 
 _LAZY = {
-    "svd": "decomposition",
-    "pca": "decomposition",
+    "svd": "_reduce",
+    "pca": "_reduce",
     "kernel_pca": "decomposition",
     "lsi": "text",
     "encode": "tables",

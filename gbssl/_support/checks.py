@@ -35,6 +35,11 @@ def refuse_options(reason: str, **options: object) -> None:
             raise ValueError(f"{name}= does not apply {reason}.")
 
 
+def is_dask(data: object) -> bool:
+    """Whether `data` is a Dask array or frame, found without importing Dask."""
+    return type(data).__module__.startswith(("dask.", "dask_"))
+
+
 def warn(message: str) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):

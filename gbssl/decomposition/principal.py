@@ -20,7 +20,7 @@ from gbssl.decomposition.spectrum import (
     warn_unless_converged,
 )
 from gbssl.decomposition.truncated import complete_triplets, in_users_units
-from gbssl.inputs import as_features
+from gbssl.inputs import Features, as_features
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -142,14 +142,27 @@ def pca(
     effort = Effort(np.random.default_rng(seed), tol, max_iterations)
     with choose_backend(backend, backend_of(X)).session():
         features = as_features(X, backend)
-        home, dtype, n = features.home, features.dtype, features.shape[0]
         k = check_components(k, features.shape)
         moments = column_moments(features, each_column=standardize)
-        scaling, gain = centring(moments, dtype, standardize)
+        scaling, gain = centring(moments, features.dtype, standardize)
         total = float(((np.sqrt(moments.squares) * scaling.factor) ** 2).sum())
         matrix = as_operator(features, scaling)
         pairs = _principal_axes(matrix, k, total, effort)
         projections = matrix.apply(pairs.vectors)
+    return fitted_model(features, pairs, projections, scaling, gain, total, whiten)
+
+
+def fitted_model(
+    features: Features,
+    pairs: Eigenpairs,
+    projections: Array,
+    scaling: Scaling,
+    gain: float,
+    total: float,
+    whiten: bool,
+) -> PCA:
+    """The model, from the eigenpairs of the scaled rows' Gram matrix, whose trace is `total`."""
+    home, dtype, n = features.home, features.dtype, features.shape[0]
     values = np.sqrt(pairs.values)
     divisors = whitening(values, n, dtype) if whiten else np.full(len(values), gain)
     return PCA(

@@ -1,0 +1,113 @@
+"""Running tasks on the user's cluster or, without one, on Dask's local scheduler.
+
+Tasks take and return host arrays, which Dask can measure, spill and send. Nothing is scattered, so
+whatever a lost worker held can be made again from the input.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import dask
+from dask.base import get_scheduler
+from dask.delayed import Delayed
+from dask.utils import parse_bytes
+
+from gbssl._support.progress import showing_progress
+from gbssl.backends import HOST, choose_backend, spans
+
+_LOCAL_LANES = 2  # one reads while the other computes, on threads of its own
+_BLOCKS_A_LANE = 16  # that fit in its memory
+_KEPT_SHARE = 0.25  # of all memory, for any one table
+_FAN_IN = 8
+
+
+class Room(NamedTuple):
+    """What the workers have to offer."""
+
+    lanes: int
+    """How many tasks run at once."""
+    memory: int
+    """The bytes of all workers together."""
+    largest: int
+    """The bytes of the smallest worker, and so the most that one task may count on."""
+    spills: bool
+
+    @property
+    def block_bytes(self) -> int:
+        wanted = parse_bytes(dask.config.get("array.chunk-size"))
+        return min(wanted, self.memory // (self.lanes * _BLOCKS_A_LANE))
+
+    def holds(self, size: float) -> bool:
+        return size <= _KEPT_SHARE * self.memory
+
+
+def room() -> Room:
+    free, client = HOST.free_bytes(), getattr(get_scheduler(), "__self__", None)
+    if not hasattr(client, "scheduler_info"):
+        return Room(_LOCAL_LANES, free, free, spills=False)
+    client.wait_for_workers(1)
+    workers = client.scheduler_info(n_workers=-1)["workers"].values()
+    limits = [worker["memory_limit"] or free // len(workers) for worker in workers]
+    return Room(sum(worker["nthreads"] for worker in workers), sum(limits), min(limits), True)
+
+
+def task(function: Callable[..., Any], *arguments: Any) -> Delayed:
+    """`function(*arguments)` on a worker. Arguments may be tasks, or lists of them."""
+    name = getattr(getattr(function, "func", function), "__name__", "gbssl").strip("_")
+    return dask.delayed(partial(_run, function), name=name, pure=False)(*arguments)
+
+
+def device_task(backend: str, function: Callable[..., Any], *arguments: Any) -> Delayed:
+    """`function(back end, *arguments)`. The worker finds the back end: the caller needs no GPU."""
+    return task(partial(_run_on, backend, function), *arguments)
+
+
+def _run(function: Callable[..., Any], *arguments: Any) -> Any:
+    with showing_progress(False), HOST.session():
+        return function(*arguments)
+
+
+def _run_on(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    backend = choose_backend(name, HOST)
+    with backend.session():
+        return function(backend, *arguments)
+
+
+def shared(value: Any) -> Delayed:
+    """A value that several tasks take, sent once."""
+    return dask.delayed(value, traverse=False, pure=False)
+
+
+def compute(*tasks: Any) -> tuple[Any, ...]:
+    with _settings():
+        return dask.compute(*tasks, traverse=False)
+
+
+def keep(tasks: Sequence[Any]) -> list[Any]:
+    """Run the tasks to their end, and leave what they made on the workers."""
+    with _settings():
+        kept = list(dask.persist(*tasks, traverse=False))
+    compute(*(task(_nothing, part) for part in kept))
+    return kept
+
+
+def _nothing(_: Any) -> None:
+    pass
+
+
+def _settings() -> Any:
+    # Vectors with an entry a row travel in the task graph on purpose.
+    return dask.config.set(
+        {
+            "distributed.admin.large-graph-warning-threshold": "1 TB",
+            "num_workers": dask.config.get("num_workers", None) or _LOCAL_LANES,
+        }
+    )
+
+
+def total(terms: list[Delayed]) -> Any:
+    """The sum, formed a few terms at a time on the workers."""
+    while len(terms) > 1:
+        terms = [task(sum, terms[group]) for group in spans(len(terms), _FAN_IN)]
+    return compute(*terms)[0]
