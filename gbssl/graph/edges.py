@@ -5,13 +5,13 @@ import numpy as np
 from gbssl.backends import Array, Sparse, backend_of
 
 
-def from_lists(indices: Array, weights: Array) -> Sparse:
+def from_lists(indices: Array, weights: Array, columns: int | None = None) -> Sparse:
     """Row i gets `weights[i]` at `indices[i]`, which are distinct but for the padding of -1."""
     backend = backend_of(indices)
     xp, n = backend.xp, indices.shape[0]
     kept = (indices >= 0) & (weights > 0)
     starts = xp.concatenate([xp.zeros(1, dtype=np.int64), kept.sum(axis=1).cumsum()])
-    return backend.csr(weights[kept], indices[kept], starts, (n, n))
+    return backend.csr(weights[kept], indices[kept], starts, (n, columns or n))
 
 
 def from_triples(rows: Array, columns: Array, weights: Array, n: int) -> Sparse:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gbssl.backends import Backend, Sparse, backend_of, move
+from gbssl.backends import Array, Backend, Sparse, backend_of, move
 from gbssl.graph import storage, supplied
 from gbssl.graph.space import Space
 
@@ -131,6 +131,10 @@ class Graph:
         if key not in self._prepared:
             self._prepared[key] = prepare()
         return self._prepared[key]
+
+    def blockwise(self, function: Callable[..., Any], *arrays: Array) -> list[Any]:
+        """`function(weights, rows, *arrays)` for each slice of rows, where its weights lie."""
+        return [function(self.weights, slice(0, len(self)), *arrays)]
 
     def __len__(self) -> int:
         return self.weights.shape[0]

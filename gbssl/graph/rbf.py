@@ -13,10 +13,21 @@ _SMALLEST = 1e-300
 
 def rbf_weights(indices: Array, distances: Array, sigma: float, dtype: Any) -> Sparse:
     """exp(-d² / 2 sigma²) on the union of the lists; in float64 if `dtype` cannot hold that."""
+    weights = one_way_rbf(indices, distances, sigma, dtype)
+    check_sigma(indices, distances, weights, sigma)
+    return union(from_lists(indices, weights))
+
+
+def one_way_rbf(indices: Array, distances: Array, sigma: float, dtype: Any) -> Array:
     xp = backend_of(indices).xp
     weights = xp.exp((xp.minimum(distances, 40 * sigma) / sigma) ** 2 / -2)
+    weights = xp.where((indices >= 0) & (weights > _SMALLEST), weights, 0)
+    fits = float(xp.where(weights > 0, weights, 1).min()) > np.finfo(dtype).tiny
+    return weights.astype(dtype) if fits else weights
+
+
+def check_sigma(indices: Array, distances: Array, weights: Array, sigma: float) -> None:
     listed = indices >= 0
-    weights = xp.where(listed & (weights > _SMALLEST), weights, 0)
     connectable = listed.any(axis=1)
     if stranded := int((connectable & (weights.max(axis=1) == 0)).sum()):
         typical = np.median(to_host(distances[listed]))
@@ -27,6 +38,3 @@ def rbf_weights(indices: Array, distances: Array, sigma: float, dtype: Any) -> S
         if 2 * stranded > int(connectable.sum()):
             raise ValueError(message)
         warn(message)
-    if float(xp.where(weights > 0, weights, 1).min()) > np.finfo(dtype).tiny:
-        weights = weights.astype(dtype)
-    return union(from_lists(indices, weights))

@@ -1,4 +1,9 @@
-"""What follows from a graph's edges alone. The searches run on the host."""
+"""What follows from a graph's edges alone. The searches run on the host.
+
+A graph that is spread over workers registers its own way to each answer.
+"""
+
+from functools import singledispatch
 
 import numpy as np
 
@@ -7,10 +12,12 @@ from gbssl.graph import Graph
 from gbssl.solvers import Walk
 
 
+@singledispatch
 def walk_of(graph: Graph) -> Walk:
     return graph.prepared("walk", lambda: Walk(graph.weights, symmetric=not graph.directed))
 
 
+@singledispatch
 def components(graph: Graph) -> np.ndarray:
     """The number of each row's connected component."""
     from scipy.sparse.csgraph import connected_components
@@ -30,10 +37,15 @@ def reaching(graph: Graph, targets: np.ndarray) -> np.ndarray:
     return np.bincount(pieces[targets], minlength=len(graph))[pieces] > 0
 
 
+def step_costs(chances: np.ndarray) -> np.ndarray:
+    return 0.01 - np.log(np.maximum(chances, 1e-308))
+
+
+@singledispatch
 def nearest_of(graph: Graph, targets: np.ndarray) -> Array:
     """For each row, the target at the end of its likeliest walk; negative if there is none."""
     from scipy.sparse.csgraph import dijkstra
 
     costs = to_host(walk_of(graph).transitions).T.tocsr(copy=True)
-    costs.data = 0.01 - np.log(np.maximum(costs.data, 1e-308))
+    costs.data = step_costs(costs.data)
     return dijkstra(costs, indices=targets, min_only=True, return_predecessors=True)[2]

@@ -5,18 +5,18 @@ import math
 import numpy as np
 
 from gbssl.backends import Array, to_host
-from gbssl.neighbors.cells import Cells, CellSearch
+from gbssl.neighbors.cells import Cells, CellSearch, draw_cells
 from gbssl.neighbors.dense import DensePoints
 from gbssl.neighbors.exact import Neighbors, exact_search, measure
 from gbssl.neighbors.points import Points
 from gbssl.neighbors.sketch import fit_subspace, sample_rows, sketch
 
 RECALL = 0.98
-_SAMPLE_ROWS = 320
+SAMPLE_ROWS = 320
 _TRUSTED = 0.02  # of the spread: a product gives larger gaps to about five digits
 _ROUTING_WIDTHS = 32, 96
 _ROUTING_SHARE = 0.75  # of the variance, for a projection to be good enough to draw cells in
-_WORTHWHILE = 0.3  # the share of all pairs beyond which the exact search is as fast
+WORTHWHILE = 0.3  # the share of all pairs beyond which the exact search is as fast
 
 
 def approximate_search(points: DensePoints, k: int, rng: np.random.Generator) -> Neighbors | None:
@@ -26,17 +26,16 @@ def approximate_search(points: DensePoints, k: int, rng: np.random.Generator) ->
     look, and then what share of the true neighbours was found.
     """
     n = len(points)
-    sample = sample_rows(points, _SAMPLE_ROWS, rng)
+    sample = sample_rows(points, SAMPLE_ROWS, rng)
     truth = exact_search(points.subset(sample), points, k)
-    cells = Cells(_routing_coordinates(points, rng), rng)
+    cells = draw_cells(sketch(points, *routing(points, rng)).coordinates, rng)
     search = CellSearch(points, cells, k)
-    needed = _needed_reach(search, sample, truth.indices[:, 1:])
-    fan = _needed_fan(cells, sample, truth.indices[:, 1:])
+    reaches, fan = calibrate(cells, search.radii, sample, truth.indices[:, 1:])
     pairs = 0
-    for reach in _safe_reach(needed), 1.2 * float(needed.max()) + 0.05:
+    for reach in reaches:
         visitors = search.widen(reach, fan)
         pairs += sum(len(a) * len(b) for a, b in zip(cells.members, visitors, strict=True))
-        if pairs > _WORTHWHILE * n * n:
+        if pairs > WORTHWHILE * n * n:
             break
         search.visit(visitors)
         candidates, gaps = search.best()
@@ -44,24 +43,34 @@ def approximate_search(points: DensePoints, k: int, rng: np.random.Generator) ->
         # A row as near as the true k-th neighbour is as good as that one.
         recall = float((checked.gaps[:, 1:] <= truth.gaps[:, -1:]).mean())
         if recall >= RECALL:
-            return Neighbors(*_tidied(search, candidates, gaps), "approximate", recall)
+            return Neighbors(*tidied(search, candidates, gaps), "approximate", recall)
     return None
 
 
-def _routing_coordinates(points: Points, rng: np.random.Generator) -> Array:
+def routing(points: Points, rng: np.random.Generator) -> tuple[Array, Array | None]:
+    """The origin and basis of the sketch in which cells are drawn."""
     for width in _ROUTING_WIDTHS:
         if 2 * width <= points.width:
             subspace = fit_subspace(points, width, rng)
             if subspace.shares[-1] >= _ROUTING_SHARE:
-                return sketch(points, subspace.origin, subspace.basis).coordinates
-    return sketch(points, points.frame(slice(None)), None).coordinates
+                return subspace.origin, subspace.basis
+    return points.frame(slice(None)), None
 
 
-def _needed_reach(search: CellSearch, sample: Array, neighbors: Array) -> np.ndarray:
+def calibrate(
+    cells: Cells, radii: Array, sample: Array, neighbors: Array
+) -> tuple[list[float], int]:
+    """The reaches to try in turn and the fan, from a sample of rows and their true neighbours."""
+    needed = _needed_reach(cells, radii, sample, neighbors)
+    reaches = [_safe_reach(needed), 1.2 * float(needed.max()) + 0.05]
+    return reaches, _needed_fan(cells, sample, neighbors)
+
+
+def _needed_reach(cells: Cells, radii: Array, sample: Array, neighbors: Array) -> np.ndarray:
     """The reach at which each true pair of the sample is compared."""
-    cells, rows = search.cells, sample[:, None]
-    outward = cells.wall_distances(rows, cells.homes[neighbors]) / search.radii[rows]
-    inward = cells.wall_distances(neighbors, cells.homes[rows]) / search.radii[neighbors]
+    rows = sample[:, None]
+    outward = cells.wall_distances(rows, cells.homes[neighbors]) / radii[rows]
+    inward = cells.wall_distances(neighbors, cells.homes[rows]) / radii[neighbors]
     return to_host(cells.backend.xp.minimum(outward, inward))
 
 
@@ -85,7 +94,7 @@ def _safe_reach(needed: np.ndarray) -> float:
     return float(reach) + 1e-3
 
 
-def _tidied(search: CellSearch, candidates: Array, gaps: Array) -> tuple[Array, Array]:
+def tidied(search: CellSearch, candidates: Array, gaps: Array) -> tuple[Array, Array]:
     """Measure again where a product cancelled, and search again where a list is not full."""
     points, xp, k = search.points, search.points.backend.xp, candidates.shape[1]
     spreads = xp.maximum(search.spreads, points.backend.row_peaks(search.spreads[candidates]))
@@ -95,7 +104,7 @@ def _tidied(search: CellSearch, candidates: Array, gaps: Array) -> tuple[Array, 
         candidates[rough], gaps[rough], *_ = measure(
             points.subset(rough), points, candidates[rough], k
         )
-    short = xp.flatnonzero(candidates[:, -1] < 0)
+    short = xp.flatnonzero((candidates[:, -1] < 0) & (search.cells.homes >= 0))
     if short.shape[0]:
         candidates[short], gaps[short], *_ = exact_search(points.subset(short), points, k)
     return candidates, gaps

@@ -1,6 +1,7 @@
 """k-means cells, and the search that compares each cell with the rows near its walls."""
 
 import math
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +15,7 @@ _TRAINING_ROWS = 16  # for each centre, on top of a base that costs next to noth
 _TRAINING_BASE = 16_384
 
 
-def _by_cell(visits: Array, count: int) -> list[Array]:
+def by_cell(visits: Array, count: int) -> list[Array]:
     """For each of `count` cells its rows in ascending order, from keys of cell << 32 | row."""
     xp = backend_of(visits).xp
     visits.sort()
@@ -23,19 +24,34 @@ def _by_cell(visits: Array, count: int) -> list[Array]:
     return [visits[start:stop] for start, stop in pairwise(starts)]
 
 
-class Cells:
-    """A partition of points by their nearest centre, in the space of `coordinates`."""
+def draw_centres(
+    coordinates_of: Callable[[np.ndarray], Array], n: int, tile_rows: int, rng: np.random.Generator
+) -> Array:
+    """Centres for the cells of `n` rows, from a sample of them."""
+    count = max(min(4 * n // tile_rows, int(4 * math.sqrt(n))), 2)
+    size = min(n, _TRAINING_BASE + _TRAINING_ROWS * count)
+    training = np.sort(rng.choice(n, size, replace=False))
+    return kmeans(coordinates_of(training), count, rng, rounds=5)
 
-    def __init__(self, coordinates: Array, rng: np.random.Generator) -> None:
-        backend = self.backend = backend_of(coordinates)
-        n = coordinates.shape[0]
-        count = max(min(4 * n // backend.tile_rows, int(4 * math.sqrt(n))), 2)
-        size = min(n, _TRAINING_BASE + _TRAINING_ROWS * count)
-        training = np.sort(rng.choice(n, size, replace=False))
-        self.coordinates = coordinates
-        self.centres = kmeans(coordinates[backend.upload(training)], count, rng, rounds=5)
-        self.homes = nearest_centres(coordinates, self.centres)
-        self.members = _by_cell(self.homes << 32 | backend.xp.arange(n), self.centres.shape[0])
+
+def draw_cells(coordinates: Array, rng: np.random.Generator) -> "Cells":
+    backend, n = backend_of(coordinates), coordinates.shape[0]
+    centres = draw_centres(
+        lambda rows: coordinates[backend.upload(rows)], n, backend.tile_rows, rng
+    )
+    return Cells(coordinates, centres, nearest_centres(coordinates, centres))
+
+
+class Cells:
+    """A partition of points by their nearest centre, in the space of `coordinates`.
+
+    A row whose home is -1 belongs to a cell on another machine, and can only visit.
+    """
+
+    def __init__(self, coordinates: Array, centres: Array, homes: Array) -> None:
+        backend = self.backend = backend_of(centres)
+        self.coordinates, self.centres, self.homes = coordinates, centres, homes
+        self.members = by_cell(homes << 32 | backend.xp.arange(homes.shape[0]), centres.shape[0])
         self.occupied = [cell for cell, rows in enumerate(self.members) if rows.shape[0]]
 
     def wall_distances(self, rows: Array, cells: Array) -> Array:
@@ -68,7 +84,7 @@ class Cells:
             is_new = walls.reshape(-1)[hits] > near[visitors]
             return (others[hits % others.shape[0]] << 32 | visitors)[is_new]
 
-        return _by_cell(xp.concatenate(self.backend.map(visits, self.occupied)), len(self.members))
+        return by_cell(xp.concatenate(self.backend.map(visits, self.occupied)), len(self.members))
 
 
 class CellSearch:
@@ -78,17 +94,21 @@ class CellSearch:
     That takes a third as many visits as asking each row to find its own neighbours.
     """
 
-    def __init__(self, points: DensePoints, cells: Cells, length: int) -> None:
+    def __init__(
+        self, points: DensePoints, cells: Cells, length: int, hosted: Shortlist | None = None
+    ) -> None:
+        """`hosted` takes up a search in which the pairs inside each cell have been compared."""
         backend, xp = points.backend, points.backend.xp
         self.points, self.cells = points, cells
         self.spreads = xp.zeros(len(points), dtype=np.float32)
         """Each row's gap from the middle of its cell. Rounding errors are in proportion to it."""
-        self._hosted = Shortlist(backend, len(points), length)
-        self._compare(cells.members, None)
+        self.hosted = hosted or Shortlist(backend, len(points), length)
+        if hosted is None:
+            self._compare(cells.members, None)
         # Two rows may visit each other's cells, so what a row finds abroad is kept apart.
         self._abroad = Shortlist(backend, len(points), length)
-        self._abroad.limits = self._hosted.limits
-        limits = self._hosted.limits
+        self._abroad.limits = self.hosted.limits
+        limits = self.hosted.limits
         known = xp.isfinite(limits)
         typical = xp.where(known, limits, 0).sum() / xp.maximum(known.sum(), 1)
         self.radii = xp.sqrt(2 * xp.where(known, limits, typical.astype(np.float32))) + 1e-30
@@ -115,7 +135,7 @@ class CellSearch:
                 left, self.spreads[rows] = points.plain_panel(rows, frame, left=True)
                 for batch in spans(guests.shape[0], min(size**2 // rows.shape[0], 4 * size)):
                     tile = left @ points.plain_panel(guests[batch], frame, left=False)[0].T
-                    self._hosted.offer(rows, guests[batch], tile)
+                    self.hosted.offer(rows, guests[batch], tile)
                     if abroad is not None:
                         abroad.offer(guests[batch], rows, tile.T)
 
@@ -123,13 +143,13 @@ class CellSearch:
 
     def best(self) -> tuple[Array, Array]:
         """Each row's candidates, with -1 for none, and their gaps as the products gave them."""
-        backend, xp, length = self.points.backend, self.points.backend.xp, self._hosted.length
+        backend, xp, length = self.points.backend, self.points.backend.xp, self.hosted.length
 
         candidates = xp.empty((len(self.points), length), dtype=np.int32)
         gaps = xp.empty((len(self.points), length))
 
         def merge(rows: slice) -> None:
-            found = xp.concatenate([self._hosted.keys[rows], self._abroad.keys[rows]], axis=1)
+            found = xp.concatenate([self.hosted.keys[rows], self._abroad.keys[rows]], axis=1)
             by_column = keys.swap(found)
             by_column.sort(axis=1)
             found = keys.swap(by_column)

@@ -20,7 +20,8 @@ class Copies(NamedTuple):
         return self.firsts.shape[0] == self.groups.shape[0]
 
 
-def find_copies(points: Points) -> Copies:
+def find_copies(points: Points, confirm: bool = True) -> Copies:
+    """Without `confirm`, rows with the same thorough fingerprint are taken to be equal."""
     backend, xp = points.backend, points.backend.xp
     usable = suspects = twins = points.with_direction()
     for thorough in False, True:
@@ -31,7 +32,9 @@ def find_copies(points: Points) -> Copies:
         return points.gaps(suspects[chunk], points, twins[chunk, None])[:, 0] == 0
 
     originals = xp.arange(len(points))
-    if suspects.shape[0]:
+    if not confirm:
+        originals[suspects] = twins
+    elif suspects.shape[0]:
         chunks = backend.chunks(suspects.shape[0], points.row_cost)
         confirmed = xp.concatenate(backend.map(equal, chunks))
         originals[suspects] = xp.where(confirmed, twins, suspects)

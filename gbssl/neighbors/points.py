@@ -3,6 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -49,6 +50,14 @@ class Points(ABC):
         view = copy.copy(self)
         view.rows = self._source(rows)
         return view
+
+    def gather(self, rows: Array) -> "Points":
+        """A few rows, at hand even where the rest lie on other machines."""
+        return self.subset(rows)
+
+    def blockwise(self, function: Callable[..., Any], *tables: Array) -> list[Any]:
+        """`function(points, *tables)` for each block of rows, where it lies. Here there is one."""
+        return [function(self, *tables)]
 
     def with_direction(self) -> Array:
         """The rows that can have neighbours: under the cosine metric a zero row has none."""

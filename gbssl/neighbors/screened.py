@@ -8,7 +8,7 @@ cell is multiplied in full only with the rows that some member's limit lets thro
 import numpy as np
 
 from gbssl.backends import Array, backend_of, spans
-from gbssl.neighbors.cells import Cells, CellSearch
+from gbssl.neighbors.cells import CellSearch, draw_cells
 from gbssl.neighbors.dense import DensePoints, rounding_share
 from gbssl.neighbors.exact import SPARE, Neighbors, certify
 from gbssl.neighbors.shortlist import Shortlist
@@ -28,7 +28,7 @@ def screened_search(points: DensePoints, k: int, rng: np.random.Generator) -> Ne
     if subspace.shares[-1] < 0.7:
         return None
     projected = sketch(points, subspace.origin, subspace.basis)
-    cells = Cells(backend.xp.ascontiguousarray(projected.coordinates[:, :_COARSE]), rng)
+    cells = draw_cells(backend.xp.ascontiguousarray(projected.coordinates[:, :_COARSE]), rng)
     quick = CellSearch(points, cells, k + SPARE)
     quick.visit(quick.widen(_QUICK_REACH, _QUICK_FAN))
     shortlist = Shortlist(backend, n, k + SPARE)

@@ -32,16 +32,25 @@ def _check_affordable(points: Points, k: int) -> None:
     points.backend.require_memory(64 * len(points) * k, work, "Use a smaller k.")
 
 
+def are_few(rows: int, k: int) -> bool:
+    """Whether no search can do better than to compare all pairs."""
+    return rows < max(_FEW_ROWS, 64 * k)
+
+
+def all_pairs_cost(points: Points) -> float:
+    return len(points) ** 2 * (points.width + 100)
+
+
 def search_distinct(points: Points, k: int, search: str, seed: int) -> Neighbors:
     """Each point's `k` nearest, itself included, by the fastest path that `search` allows."""
     backend, n = points.backend, len(points)
     _check_affordable(points, k - 1)
-    if not isinstance(points, DensePoints) or n < max(_FEW_ROWS, 64 * k):
+    if not isinstance(points, DensePoints) or are_few(n, k):
         return exact_search(points, points, k)
     rng = np.random.default_rng(seed)
     if backend.searches_trees and (columns := tree_columns(points, k, rng)) is not None:
         return tree_search(points, columns, k)
-    is_cheap = n * n * (points.width + 100) <= backend.cheap_flops
+    is_cheap = all_pairs_cost(points) <= backend.cheap_flops
     found = None
     if search == "approximate" or (search == "auto" and not is_cheap):
         found = approximate_search(points, k, rng)

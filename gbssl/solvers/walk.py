@@ -1,5 +1,6 @@
 """The random walk on a graph, as products with blocks of columns."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +33,10 @@ class Walk:
         """The walk that ends when it leaves these ascending rows."""
         return Walk(self.weights[rows][:, rows], self.symmetric, self.degrees[rows])
 
+    def run(self, function: Callable[..., Array], *arguments: Any) -> Array:
+        """`function(walk, *arguments)`, as near to the edges as can be: for work of many steps."""
+        return function(self, *arguments)
+
     @cached_property
     def transitions(self) -> Sparse:
         """T, in float64."""
@@ -43,10 +48,10 @@ class Walk:
         """Products with T, in float64."""
         return self.backend.product(self.transitions)
 
-    def similar(self, dtype: Any) -> Sparse:
-        """S."""
+    def similar(self, dtype: Any, all_roots: Array | None = None) -> Sparse:
+        """S. A walk that holds only some rows of the weights needs the roots of all."""
         data = self.weights.data / self.backend.per_entry(self.weights, self.roots)
-        data /= self.roots[self.weights.indices]
+        data /= (self.roots if all_roots is None else all_roots)[self.weights.indices]
         return self.backend.with_data(self.weights, data.astype(dtype, copy=False))
 
     def symmetric_step(self, dtype: Any) -> Product:
@@ -58,5 +63,7 @@ class Walk:
     @cached_property
     def rounding(self) -> float:
         """The most that float64 can misplace an entry of a residual, as a share of its terms."""
-        longest = int(self.backend.xp.diff(self.weights.indptr).max())
-        return (longest + 4) * float(np.finfo(np.float64).eps)
+        return (self._longest_row() + 4) * float(np.finfo(np.float64).eps)
+
+    def _longest_row(self) -> int:
+        return int(self.backend.xp.diff(self.weights.indptr).max())
