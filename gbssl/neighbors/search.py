@@ -54,7 +54,7 @@ def search_distinct(points: Points, k: int, search: str, seed: int) -> Neighbors
     found = None
     if search == "approximate" or (search == "auto" and not is_cheap):
         found = approximate_search(points, k, rng)
-    elif not is_cheap and points.width >= screened.MIN_WIDTH:
+    elif not is_cheap and points.width >= screened.MIN_WIDTH and backend.reads_cheaply:
         found = screened.screened_search(points, k, rng)
     return found or exact_search(points, points, k)
 
