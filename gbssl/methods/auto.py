@@ -11,17 +11,17 @@ from gbssl.methods.calibration import calibrated, echoes
 from gbssl.methods.diffusion import Diffusion
 from gbssl.methods.discriminant import Discriminant
 from gbssl.methods.shares import (
-    beliefs,
     beliefs_matching,
     estimate_shares,
     reciprocal,
-    shrunk_shares,
+    shares_from_counts,
     territory,
 )
 
 _ALPHAS = 0.8, 0.999
 _OUTLIER = 0.1  # a label with this share of the mean degree spreads half as much
-_SHARE_POWER = 0.6  # diffusion blurs likelihoods, so a full prior would overrule them
+_SLACK = 8  # proved errors are far above real ones, and smoothing evens out what is left
+_SHARE_POWER = 0.7  # diffusion blurs likelihoods, so a full prior would overrule them
 _BACKGROUND = 0.7  # of a row's weakest score: what arrives from everywhere says nothing
 _SHARPNESS = 6
 _CLEAN_CUT = 0.025  # the share of edge weight between classes up to which the graph decides alone
@@ -41,10 +41,10 @@ class Auto(Method):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        # A walk lasts about half as many steps as there are rows to a label.
+        # A walk lasts a third as many steps as there are rows to a label.
         rate = len(self.labels.rows) / len(self.graph)
-        alpha = self.chosen["alpha"] = problem.alpha or float(np.clip(1 - 2 * rate, *_ALPHAS))
-        self.diffusion = Diffusion(self.graph, alpha, problem.solver)
+        alpha = self.chosen["alpha"] = problem.alpha or float(np.clip(1 - 3 * rate, *_ALPHAS))
+        self.diffusion = Diffusion(self.graph, alpha, problem.solver, rooted=True)
         self._class_weights = np.zeros(len(self.labels.classes))
 
     @cached_property
@@ -61,7 +61,9 @@ class Auto(Method):
         solution = self.diffusion.solve(sources)
         is_whole = self.is_whole(classes)
         spread, settled = self.diffusion.settle(
-            solution, sources, (lambda: self.reachable) if is_whole else None
+            solution._replace(row_errors=solution.row_errors / _SLACK),
+            sources,
+            (lambda: self.reachable) if is_whole else None,
         )
         del sources
         # As a density with a mean of 1, a class no longer gains by having more labels.
@@ -73,13 +75,15 @@ class Auto(Method):
             evidence, shares = self._refine(densities, one_hot, weights)
             weights *= _pull(shares)
         else:
-            shares = shrunk_shares(self.labels.counts - 1) if shares is None else shares
+            shares = shares_from_counts(self.labels.counts) if shares is None else shares
             weights *= _pull(shares)[classes]
             evidence = (spread * backend.upload(weights)) ** 2
         self._class_weights[classes] = weights
         bound = solution.status.error_bound
         status = replace(solution.status, error_bound=bound and bound * float(weights.max()))
-        return Columns(solution.values * backend.upload(weights), evidence, settled, status)
+        scores = solution.values * backend.upload(weights)
+        scores *= self.diffusion.walk.roots[:, None]
+        return Columns(scores, evidence, settled, status)
 
     def _refine(
         self, densities: Array, one_hot: Array, weights: np.ndarray
@@ -87,13 +91,10 @@ class Auto(Method):
         """Calibrated evidence from the densities of all classes, and the class shares used."""
         backend, labels, prior = self.backend, self.labels, self.problem.prior
         held_out = self._hold_out(densities, weights)
-        votes, shares = _sharpened(densities), prior
-        if shares is None:
-            shares = estimate_shares(votes, labels.counts, _SHARPNESS * _SHARE_POWER)
+        shares = estimate_shares(densities, labels.counts) if prior is None else prior
+        votes = _sharpened(densities)
         votes *= backend.upload(_pull(shares) ** _SHARPNESS)
-        opinion = (
-            beliefs(votes) if prior is None else beliefs_matching(votes, backend.upload(prior))
-        )
+        opinion = beliefs_matching(votes, backend.upload(shares), steps=2 if prior is None else 8)
         opinion = self._with_features(opinion, one_hot)
         hits = (to_host(opinion[self.labelled].argmax(axis=1)) == labels.codes)[held_out]
         self.chosen["held_out_accuracy"] = float(hits.mean()) if len(hits) else None
@@ -157,8 +158,8 @@ class Auto(Method):
 
     def influence(self, row: int) -> np.ndarray:
         """Each label's part of `scores[row]`, the weighted diffusion before the later steps."""
-        arriving = to_host(self.diffusion.inverse_row(row)[self.labelled] * self._strengths)
-        return arriving * self._class_weights[self.labels.codes]
+        arriving = self.diffusion.inverse_row(row)[self.labelled] * self.diffusion.walk.roots[row]
+        return to_host(arriving * self._strengths) * self._class_weights[self.labels.codes]
 
 
 def _pull(shares: np.ndarray) -> np.ndarray:

@@ -12,7 +12,6 @@ from gbssl.methods.shares import reciprocal
 from gbssl.solvers import SolverOptions
 
 _PROBES = 4
-_ROUGH = SolverOptions(tol=2.0)  # far from a proof, but a source's own row settles first
 _KNEE = 10  # log-odds beyond which more of them add little
 _WEAK_SUPPORT = 0.05  # of the mean
 _DOUBT = 20  # held-out labels that the usual confidence is worth
@@ -32,7 +31,8 @@ def echoes(graph: Graph, alpha: float, labels: Labels, sources: np.ndarray) -> n
     probes[order] = (each - np.searchsorted(labels.codes[order], labels.codes[order])) % _PROBES
     block, rows = backend.xp.zeros((len(graph), _PROBES)), backend.upload(labels.rows)
     block[rows, backend.upload(probes)] = backend.upload(sources)
-    heard = to_host(Diffusion(graph, alpha, _ROUGH).solve(block).values[rows])
+    rough = SolverOptions(tol=min(0.02 / (1 - alpha), 1))  # the sources' own rows settle first
+    heard = to_host(Diffusion(graph, alpha, rough, rooted=True).solve(block).values[rows])
     own = heard[each, probes]
     return own - (heard.sum(axis=1) - own) / (_PROBES - 1)
 

@@ -9,34 +9,38 @@ from gbssl.backends import Array, backend_of, to_host
 
 _CHANCE = 1.25  # counts this many times as uneven as chance would make them still count as even
 _SPARE = 0.3  # labels a class that are assumed on top, so that no share is zero
-_TERRITORY = 2  # labels a class that the graph's own estimate is worth
-_ROUNDS = 3
-_MATCHING_STEPS = 6
+_MIXTURE_STEPS = 12
 
 
-def shrunk_shares(counts: np.ndarray) -> np.ndarray:
-    """Shares from counts, drawn toward equal ones by the part of their spread that is chance."""
-    total, classes = counts.sum(), len(counts)
-    even = total / classes
-    spread = ((counts - even) ** 2).sum()
-    chance = _CHANCE * even * (classes - 1)
-    if spread <= chance:
-        return np.full(classes, 1 / classes)
-    trust = min(1 - chance / spread, total / (total + _SPARE * classes))
-    return trust * counts / total + (1 - trust) / classes
+def shares_from_counts(counts: np.ndarray) -> np.ndarray:
+    """Every class has a first label however rare it is, so only the others are evidence."""
+    return _shrunk(counts - 1)
 
 
-def estimate_shares(votes: Array, counts: np.ndarray, power: float) -> np.ndarray:
-    """Shares from the label counts, and from the territory that each class then wins.
+def estimate_shares(densities: Array, counts: np.ndarray) -> np.ndarray:
+    """Pool the label counts with the mixture of the classes' densities that best fits all rows.
 
-    A class's votes are weighted by its share to the `power`. Every class has a first label
-    however rare it is, so only the others are evidence.
+    Even counts are left out: they may only mean that somebody labelled ten of each.
     """
-    shares = shrunk_shares(counts - 1)
-    for _ in range(_ROUNDS):
-        won = territory(votes, backend_of(votes).upload((shares / shares.max()) ** power))
-        shares = shrunk_shares(counts - 1 + _TERRITORY * len(counts) * to_host(won))
-    return shares
+    xp, classes = backend_of(densities).xp, len(counts)
+    mixture = xp.ones(classes)
+    for _ in range(_MIXTURE_STEPS):  # expectation maximisation
+        mixture = territory(densities, mixture)
+    extra = counts - 1
+    return _shrunk(_unevenness(extra) * extra + (counts.sum() + classes) * to_host(mixture))
+
+
+def _shrunk(counts: np.ndarray) -> np.ndarray:
+    """Shares from counts, drawn toward equal ones by the part of their spread that is chance."""
+    trust = _unevenness(counts)
+    return trust * counts / max(counts.sum(), 1) + (1 - trust) / len(counts)
+
+
+def _unevenness(counts: np.ndarray) -> float:
+    total, classes = counts.sum(), len(counts)
+    spread = ((counts - total / classes) ** 2).sum()
+    chance = _CHANCE * total * (1 - 1 / classes)
+    return min(1 - chance / spread, total / (total + _SPARE * classes)) if spread > chance else 0
 
 
 def territory(votes: Array, weights: Array) -> Array:
@@ -45,14 +49,14 @@ def territory(votes: Array, weights: Array) -> Array:
     return won / won.sum()
 
 
-def beliefs_matching(votes: Array, shares: Array) -> Array:
+def beliefs_matching(votes: Array, shares: Array, steps: int = 6) -> Array:
     """Beliefs whose classes are weighted to win about these shares. Overwrites `votes`.
 
     A few steps move a doubtful border into place, and are too few to break into a clear cluster.
     """
     xp = backend_of(votes).xp
     weights = xp.ones(votes.shape[1])
-    for _ in range(_MATCHING_STEPS):
+    for _ in range(steps):
         weights *= xp.clip(shares / xp.maximum(territory(votes, weights), 1e-30), 1e-3, 1e3)
     votes *= weights
     return beliefs(votes)
