@@ -84,7 +84,8 @@ class Graph:
     def save(self, path: str | os.PathLike[str], *, features: bool = False) -> None:
         """Write the graph to `path`, whole or not at all.
 
-        The features go into the file only with `features=True`. `Result.predict` needs them.
+        The features go into the file only with `features=True`. `Result.predict` needs them, and
+        without them the default method goes by the edges alone, which can cost some accuracy.
         """
         if features and self.space is None:
             raise ValueError("This graph has no features to save.")

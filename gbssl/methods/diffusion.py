@@ -73,15 +73,18 @@ class Diffusion:
         values, walk = values.copy(), self.walk
         rows, faint = xp.arange(walk.size), connected & (peaks <= _ANCHOR * errors)
         current = values
-        for _ in range(_FOLLOW_UPS):
+        for depth in range(_FOLLOW_UPS):
             inside = xp.flatnonzero(faint)
-            current = current * ~faint[:, None]
-            sources = self.alpha * (walk.transitions[inside] @ current) + sources[inside]
+            boundary, current = current * ~faint[:, None], current[inside]
+            sources = self.alpha * (walk.transitions[inside] @ boundary) + sources[inside]
             walk, rows = walk.within(inside), rows[inside]
             if float(sources.max()) < 1e-280:
                 break
-            current, errors, _ = prepare_solver(System(walk, self.alpha), _FINE)(sources)
-            current = xp.maximum(current, 0)
+            # Most faint rows are only a little too faint, so the first correction is a rough one.
+            system, options = System(walk, self.alpha), SolverOptions(tol=1e-6 if depth else 0.01)
+            update, errors, _ = prepare_solver(system, options)(system.residual(current, sources))
+            errors = errors + 3 * walk.rounding * system.horizon * current.max()
+            current = xp.maximum(current + update, 0)
             peaks = backend.row_peaks(current)
             clear, faint = peaks > _CLEAR * errors, peaks <= _ANCHOR * errors
             values[rows[clear]], settled[rows[clear]] = current[clear], True

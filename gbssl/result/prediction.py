@@ -25,7 +25,9 @@ def predicted_blocks(readout: Readout, space: Space, new: Features) -> Iterator[
     weights = old.backend.xp.zeros((len(located), k))
     if usable.shape[0] and k:
         found = exact_search(located.subset(usable), old, k)
-        rows[usable], weights[usable] = space.copies.firsts[found.indices], _weights(found.gaps)
+        horizon = space.embedding.horizon if space.recipe.is_adaptive else np.inf
+        rows[usable] = space.copies.firsts[found.indices]
+        weights[usable] = _weights(found.gaps) * (found.gaps < horizon)
     rows, weights = move(rows, backend), move(weights, backend)
     for block in spans(len(located), BATCH_SCORES // (4 * max(k, 1) * readout.shape[1])):
         near = rows[block]

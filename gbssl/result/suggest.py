@@ -12,18 +12,19 @@ from gbssl.result.survey import Survey
 _JUDGES = 8192  # the rows on which a candidate's worth is measured
 _ROUND = 64  # picks from one set of candidates
 _CANDIDATES = 192
-_BASE_DOUBT = 0.15  # even a confident row may belong to a class that has no label yet
+_BASE_DOUBT = 0.1  # even a confident row may belong to a class that has no label yet
 
 
 def best_to_label(method: Method, confidence: np.ndarray, count: int) -> np.ndarray:
     """Greedily, the rows whose own mass would take over the most doubtful rows.
 
+    Shares count squared, which prefers a firm hold on a cluster to a weak one on its surroundings.
     A pick's mass then counts as if it were labelled, which steers the next picks elsewhere.
     """
     n, given = len(method.graph), method.labels.rows
     count = min(count, n - len(given))
     rng = np.random.default_rng(method.problem.solver.seed)
-    survey = Survey(method, tol=0.03, labels_to_come=count)
+    survey = Survey(method, tol=0.03, steps=min(max(n / (len(given) + count) / 15, 6), 50))
     degrees, doubt = to_host(survey.degrees), 1 - confidence + _BASE_DOUBT
     picks = _in_unlabelled_components(method, degrees, count)
     judges = np.sort(rng.choice(n, min(n, _JUDGES), replace=False))
@@ -43,16 +44,16 @@ def best_to_label(method: Method, confidence: np.ndarray, count: int) -> np.ndar
 def _greedy(offers: np.ndarray, mass: np.ndarray, doubt: np.ndarray, count: int) -> list[int]:
     """Gains only fall as mass grows, so a stale gain needs refreshing only when it leads."""
     mass, doubt, chosen = mass + 1e-3, doubt.copy(), list[int]()
-    gains = (offers / (offers + mass)) @ doubt
+    gains = (offers / (offers + mass)) ** 2 @ doubt
     while len(chosen) < count:
         best = int(gains.argmax())
         taken_over = offers[best] / (offers[best] + mass)
-        gains[best] = taken_over @ doubt
+        gains[best] = taken_over**2 @ doubt
         if gains[best] >= gains.max():
             chosen.append(best)
             gains[best] = -1
             mass += offers[best]
-            doubt *= 1 - taken_over
+            doubt *= 1 - taken_over / 2
     return chosen
 
 

@@ -12,12 +12,13 @@ from gbssl.solvers import SolverOptions
 
 
 class Survey:
-    """One unit of mass spreads from each source, about as far as the labels lie apart."""
+    """One unit of mass spreads from each source, by walks of about `steps` steps."""
 
-    def __init__(self, method: Method, tol: float, labels_to_come: int = 0) -> None:
+    def __init__(self, method: Method, tol: float, steps: float | None = None) -> None:
         self.method, self.backend, self.size = method, method.backend, len(method.graph)
-        rate = (len(method.labels.rows) + labels_to_come) / self.size
-        alpha = min(max(1 - 3 * rate, 0.9), 0.995)
+        if steps is None:  # about as far as the labels lie apart
+            steps = min(max(self.size / len(method.labels.rows) / 3, 10), 200)
+        alpha = 1 - 1 / steps
         self._diffusion = Diffusion(method.graph, alpha, SolverOptions(tol=tol))
         degrees = self._diffusion.walk.degrees
         self.degrees = degrees / degrees.mean()

@@ -79,6 +79,13 @@ class System:
         """A bound on the inverse in the maximum norm, and on its symmetric form in the 2-norm."""
         return float(self.lifetimes if isinstance(self.lifetimes, float) else self.lifetimes.max())
 
+    @property
+    def unevenness(self) -> float:
+        """About how much of the symmetric form's accuracy is lost in rows of low degree."""
+        if self.rooted or not self.walk.symmetric:
+            return 1.0
+        return min(float(self.walk.roots.mean() / self.walk.roots.min()), 30.0)
+
     def residual(self, values: Array, sources: Array) -> Array:
         residual = self.walk.step(values, self.alpha, sources)
         residual -= values
