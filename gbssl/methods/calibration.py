@@ -7,9 +7,9 @@ import numpy as np
 from gbssl.backends import Array, backend_of, to_host
 from gbssl.graph import Graph
 from gbssl.inputs import Labels
-from gbssl.methods.diffusion import Diffusion
 from gbssl.methods.shares import reciprocal
-from gbssl.solvers import SolverOptions
+from gbssl.methods.topology import walk_of
+from gbssl.solvers import System, after_steps
 
 _PROBES = 4
 _KNEE = 10  # log-odds beyond which more of them add little
@@ -31,8 +31,8 @@ def echoes(graph: Graph, alpha: float, labels: Labels, sources: np.ndarray) -> n
     probes[order] = (each - np.searchsorted(labels.codes[order], labels.codes[order])) % _PROBES
     block, rows = backend.xp.zeros((len(graph), _PROBES)), backend.upload(labels.rows)
     block[rows, backend.upload(probes)] = backend.upload(sources)
-    rough = SolverOptions(tol=min(0.02 / (1 - alpha), 1))  # the sources' own rows settle first
-    heard = to_host(Diffusion(graph, alpha, rough, rooted=True).solve(block).values[rows])
+    steps = 8 if alpha < 0.9 else 16  # the sources' own rows settle first
+    heard = to_host(after_steps(System(walk_of(graph), alpha), block, steps)[rows])
     own = heard[each, probes]
     return own - (heard.sum(axis=1) - own) / (_PROBES - 1)
 

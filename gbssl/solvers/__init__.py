@@ -1,5 +1,6 @@
 """Ways to solve (I - alpha P) F = Y. They know nothing of labels."""
 
+from gbssl.solvers.cg import after_steps
 from gbssl.solvers.choice import SOLVERS, SolverOptions, prepare_solver
 from gbssl.solvers.neumann import neumann_bound
 from gbssl.solvers.system import Solution, Status, System
@@ -12,6 +13,7 @@ __all__ = [
     "Status",
     "System",
     "Walk",
+    "after_steps",
     "neumann_bound",
     "prepare_solver",
 ]

@@ -3,8 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from gbssl._support.progress import Progress
 from gbssl.backends import Array
-from gbssl.solvers.monitor import Monitor
+from gbssl.solvers.monitor import Goal, Monitor
 from gbssl.solvers.system import System, safe_ratio
 from gbssl.solvers.walk import Walk
 
@@ -26,6 +29,12 @@ def conjugate_gradients(system: System, sources: Array, monitor: Monitor, *, dty
             break
         backend.add_scaled(residual, safe_ratio(squares, previous, xp), direction, out=direction)
     return restore(solution)
+
+
+def after_steps(system: System, sources: Array, steps: int) -> Array:
+    """A rough solution that is the same on every back end, if `steps` is a multiple of 8."""
+    monitor = Monitor(Goal(0), steps, [(0, 1.0)], Progress(None))
+    return conjugate_gradients(system, sources, monitor, dtype=np.float32)
 
 
 def symmetric_sources(walk: Walk, sources: Array, dtype: Any) -> tuple[Array, Callable]:
