@@ -4,8 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from gbssl.backends import HOST, choose_backend
-from gbssl.backends.cuda import CudaBackend
+from gbssl.backends import HOST, choose_backend, cuda
 from gbssl.backends.cuda_kernels import KERNELS
 from tests import device
 
@@ -25,8 +24,11 @@ def pytest_addoption(parser):
 def _activate(place, request):
     if place == "stand-in":
         request.getfixturevalue("stand_in")
-    elif place == "real-gpu" and request.config.getoption("kernels"):
-        request.getfixturevalue("monkeypatch").setattr(CudaBackend, "kernels", KERNELS)
+    elif place == "real-gpu":
+        patch = request.getfixturevalue("monkeypatch").setattr
+        patch(cuda, "_TILE_SIDES", (1024, 1024))  # so that small inputs need several tiles
+        if request.config.getoption("kernels"):
+            patch(cuda.CudaBackend, "kernels", KERNELS)
     return "numpy" if place == "numpy" else "cupy"
 
 

@@ -107,6 +107,56 @@ def test_a_result_on_the_device_answers_every_question(gpu):
     check_agrees(answers(gpu.upload(X)), answers(X), gpu)
 
 
+def documents(count):
+    """Word counts on three overlapping topics, with one empty document."""
+    topics = rng().dirichlet(np.full(900, 0.1), 3) + 1 / 900
+    counts = rng(1).poisson(8 * topics[np.arange(count) % 3]).astype(np.float32)
+    counts[-1] = 0
+    return counts
+
+
+@pytest.mark.filterwarnings("ignore:.*no path to a labelled row")
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("features", [documents(300), X, X[:, :5]], ids=["words", "wide", "narrow"])
+@pytest.mark.parametrize("options", [{}, {"prior": "uniform"}, {"method": "lnp", "alpha": 0.5}])
+def test_each_route_through_a_call_agrees_with_numpy(options, features, form, gpu):
+    y = np.where(np.arange(300) < 45, np.arange(300) % 3, -1)
+    new = form(np.r_[features[:5], features[:1] * 1e7])
+
+    def answers(place):
+        result = gbssl.propagate(place.upload(form(features)), y, tol=1e-7, **options)
+        assert result.explain(100)
+        return [result.scores, result.proba, result.predict_proba(place.upload(new))]
+
+    check_agrees(answers(gpu), answers(HOST), gpu)
+
+
+def test_the_default_graph_does_not_hang_on_the_order_of_a_sum(gpu):
+    """Beyond 2,048 rows it is fitted to a sample, in which one other row would move many edges."""
+    features = (blobs(n=5000, d=60)[0] + 1000).astype(np.float32)
+    ours, theirs = (gbssl.knn_graph(features, backend=name).weights for name in ("cupy", "numpy"))
+    assert ((ours > 0) != (theirs > 0)).nnz <= 20
+
+
+def test_a_tall_sparse_matrix_in_strips(stand_in):
+    tall = sp.csr_array(rng().random((8000, 400)) * (rng(1).random((8000, 400)) < 0.2))
+    values = gbssl.svd(tall, 2, tol=1e-3, backend="cupy").s
+    np.testing.assert_allclose(values, np.linalg.svd(tall.toarray(), compute_uv=False)[:2], 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("make", "arrays", "message"),
+    [
+        ("from_edges", ([[0, 1], [1, -2]],), "-2 in row 1"),
+        ("from_edges", ([[0, 1], [1, 2]], [1, -3]), "from 1 to 2 has weight -3"),
+        ("from_neighbors", ([[1], [0]], [[1], [np.nan]]), "nan in row 1"),
+    ],
+)
+def test_a_bad_graph_on_the_device_is_located(make, arrays, message, gpu):
+    with pytest.raises(ValueError, match=message):
+        getattr(gbssl.Graph, make)(*(gpu.upload(np.array(array)) for array in arrays))
+
+
 def test_graphs_from_device_arrays(gpu, tmp_path):
     def graphs(place):
         indices, distances = map(place.upload, neighbours(X, 4))

@@ -39,7 +39,14 @@ def upload(values, dtype=None):
         return values if dtype is None else values.astype(dtype, copy=False)
     host = np.asarray(values, dtype)
     machine.ledger.uploads.append(host.nbytes)
-    return wrap(np.array(host, order="F" if host.flags.fnc else "C"), keep_layout=True)
+    return wrap(_flushed(np.array(host, order="F" if host.flags.fnc else "C")), keep_layout=True)
+
+
+def _flushed(array):
+    """CuPy compiles its kernels to read and write subnormal float32 values as zero."""
+    if array.dtype == np.float32 and array.ndim:
+        array[np.abs(array) < _TINY] = 0
+    return array
 
 
 def unwrap(value):
@@ -89,8 +96,8 @@ def run(name, function, *args, **options):
             return given
         if name in ("empty", "empty_like"):  # the memory pool hands out used memory
             result.fill(np.nan if result.dtype.kind == "f" else 101)
-        elif name in _UNDERFLOW and result.dtype == np.float32 and result.ndim:
-            result *= np.abs(result) >= _TINY
+        elif name in _UNDERFLOW:
+            _flushed(result)
     return wrap(result, name in _KEEP_LAYOUT) if out is None else out
 
 

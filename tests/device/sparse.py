@@ -11,6 +11,10 @@ def issparse(value):
     return isinstance(value, _Compressed)
 
 
+def vstack(blocks, format):
+    return _from_scipy(scipy.sparse.vstack([block._scipy() for block in blocks], format=format))
+
+
 def _wait(times=1):
     machine.ledger.syncs += times
 
