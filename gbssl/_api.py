@@ -1,15 +1,16 @@
 """The public functions: check input once, then labels -> graph -> method -> result."""
 
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from gbssl._support.checks import check_choice, check_count, check_positive, refuse_options
+from gbssl._support.checks import check_choice, check_count, check_positive, is_dask, refuse_options
 from gbssl._support.progress import showing_progress
-from gbssl.backends import Array, choose_backend, move
+from gbssl.backends import Array, move
 from gbssl.graph import Graph, Recipe, build_graph
 from gbssl.graph.deferred import DeferredGraph
-from gbssl.inputs import DEFAULT_MARKERS, as_features, as_labels, as_prior
+from gbssl.inputs import DEFAULT_MARKERS, Features, as_features, as_labels, as_prior
 from gbssl.methods import METHODS, Problem
 from gbssl.neighbors import as_points, nearest_others
 from gbssl.result import Result
@@ -43,7 +44,8 @@ def propagate(
     Parameters
     ----------
     X : array, sparse matrix or data frame of shape (n, d), or Graph
-        Features, or a graph over the rows. A square array is features.
+        Features, or a graph over the rows. A square array is features. A Dask array is worked on
+        block by block, on the current cluster if there is one.
     y : array-like of shape (n,)
         A class for each labelled row, and a marker for the others.
     method : {"auto", "lgc", "gfhf", "lnp", "harmonic", "poisson", "anchor"}
@@ -92,12 +94,15 @@ def propagate(
     own_options = {"alpha": alpha, "prior": prior, "anchors": anchors}
     foreign = {name: value for name, value in own_options.items() if name not in kind.options}
     refuse_options(f"to method={method!r}", **foreign)
+    if method == "anchor" and is_dask(X):
+        raise ValueError('method="anchor" needs all features on one machine. Use method="auto".')
     if method == "anchor":
         unused = {"k": k, "sigma": sigma, "search": search, "tol": tol, "terms": terms}
         refuse_options("to method='anchor'", solver=None if solver == "auto" else solver, **unused)
     alpha = None if alpha is None else check_positive("alpha", alpha, below=1)
     options = SolverOptions.checked(solver, tol, terms, rank, columns, seed)
     graph_options: dict[str, Any] = {"k": k, "sigma": sigma, "metric": metric, "search": search}
+    y = y.compute() if is_dask(y) else y
 
     with showing_progress(progress):
         if isinstance(X, Graph):
@@ -105,18 +110,31 @@ def propagate(
             index = X.space.features.index if X.space else None
             labels, home = as_labels(y, len(X), unlabeled, index), X.backend
             shares = as_prior(prior, labels.classes)
-            graph, seconds = X.on(choose_backend(backend, home)), {}
+            graph, seconds = X.for_solving(backend, len(labels.classes), options.name), {}
         else:
             given = {name: value for name, value in graph_options.items() if value is not None}
             recipe = Recipe(weights="lnp" if method == "lnp" else "rbf", seed=seed, **given)
-            features = as_features(X, backend)
+            features = _as_features(X, backend)
             labels, home = as_labels(y, features.shape[0], unlabeled, features.index), features.home
             shares = as_prior(prior, labels.classes)
-            graph = (DeferredGraph if method == "anchor" else build_graph)(features, recipe)
+            if is_dask(X):
+                graph = _dask().graph_for_solving(
+                    features, recipe, len(labels.classes), options.name
+                )
+            else:
+                graph = (DeferredGraph if method == "anchor" else build_graph)(features, recipe)
             seconds = dict(graph.origin.seconds)
         with graph.backend.session():
             problem = Problem(graph, labels, options, alpha, shares, anchors)
             return Result(kind, problem, home, seconds)
+
+
+def _dask() -> Any:
+    return import_module("gbssl.distributed")
+
+
+def _as_features(X: Any, backend: str | None) -> Features:
+    return (_dask().as_block_features if is_dask(X) else as_features)(X, backend)
 
 
 def _method_for(graph: Graph, method: str) -> str:
@@ -170,8 +188,9 @@ def knn_graph(
     """
     recipe = Recipe(k, sigma, weights, metric, search, seed)
     with showing_progress(progress):
-        features = as_features(X, backend)
-        return build_graph(features, recipe).on(features.home)
+        features = _as_features(X, backend)
+        build = _dask().build_graph if is_dask(X) else build_graph
+        return build(features, recipe).on(features.home)
 
 
 def knn(
@@ -209,11 +228,13 @@ def knn(
     >>> indices.ravel(), distances.ravel()
     (array([1, 0, 1]), array([1., 1., 2.]))
     """
-    Recipe(k, metric=metric, search=search, seed=seed)  # checks the options
-    features = as_features(X, backend)
+    recipe = Recipe(k, metric=metric, search=search, seed=seed)
+    features = _as_features(X, backend)
     if features.shape[0] < 2:
         raise ValueError("X has one row, so it has no neighbours.")
     with showing_progress(progress), features.backend.session():
+        if is_dask(X):
+            return _dask().knn(features, recipe)
         points = as_points(features, metric)
         found = nearest_others(points, min(k, len(points) - 1), search, seed)
         distances = points.distances(found.gaps).astype(features.dtype)

@@ -22,7 +22,7 @@ def _also_on_dask(function: Callable[Options, Model]) -> Callable[Options, Model
         if not is_dask(call.args[0]):
             return function(*args, **kwargs)
         call.apply_defaults()
-        on_blocks = getattr(import_module("gbssl.distributed.decomposition"), function.__name__)
+        on_blocks = getattr(import_module("gbssl.distributed"), function.__name__)
         return on_blocks(**call.arguments)
 
     return dispatch

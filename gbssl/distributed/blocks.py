@@ -1,7 +1,6 @@
 """A matrix as blocks of whole rows, and a Dask array checked and put in that form."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -82,9 +81,10 @@ class Blocks:
         parts = [group[0] if len(group) == 1 else task(stacked, group) for group in groups]
         return replace(self, parts=parts, starts=self.starts[firsts])
 
-    def kept(self) -> Self:
-        """Held by the workers, if they have the room."""
-        if self.is_kept or not room().holds(self.nbytes):
+    def kept(self, on_disk: bool = False) -> Self:
+        """Held by the workers if they have the room, in memory or perhaps `on_disk`."""
+        space = room()
+        if self.is_kept or not (space.holds(self.nbytes) or (on_disk and space.spills)):
             return self
         return replace(self, parts=keep(self.parts), is_kept=True)
 
@@ -107,13 +107,6 @@ def stacked(blocks: list[Array]) -> Array:
         return blocks[0]
     is_sparse = HOST.sparse.issparse(blocks[0])
     return HOST.sparse.vstack(blocks, format="csr") if is_sparse else np.concatenate(blocks)
-
-
-def each_on_host(function: Callable[..., Any], blocks: Blocks, *tables: Array) -> list[Any]:
-    """`function` of each block and the matching rows of `tables`."""
-    pairs = zip(blocks.parts, blocks.spans, strict=True)
-    tasks = [task(function, part, *(table[rows] for table in tables)) for part, rows in pairs]
-    return list(compute(*tasks))
 
 
 def backend_name(backend: str | None, default: str) -> str:

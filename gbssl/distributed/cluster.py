@@ -4,6 +4,7 @@ Tasks take and return host arrays, which Dask can measure, spill and send. Nothi
 whatever a lost worker held can be made again from the input.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -29,7 +30,7 @@ class Room(NamedTuple):
     """How many tasks run at once."""
     memory: int
     """The bytes of all workers together."""
-    largest: int
+    smallest: int
     """The bytes of the smallest worker, and so the most that one task may count on."""
     spills: bool
 
@@ -90,6 +91,16 @@ def keep(tasks: Sequence[Any]) -> list[Any]:
         kept = list(dask.persist(*tasks, traverse=False))
     compute(*(task(_nothing, part) for part in kept))
     return kept
+
+
+def keep_in_waves(tasks: list[Delayed], input_bytes: float) -> list[Delayed]:
+    """`keep`, for tasks that each draw on every block.
+
+    All their input is alive at once. Where it cannot spill, it is read anew for each wave of tasks.
+    """
+    space = room()
+    waves = 1 if space.spills else math.ceil(input_bytes / (_KEPT_SHARE * space.memory))
+    return [kept for wave in spans(len(tasks), len(tasks) // waves) for kept in keep(tasks[wave])]
 
 
 def _nothing(_: Any) -> None:

@@ -1,5 +1,7 @@
 """Building a graph from features."""
 
+from typing import Any
+
 import numpy as np
 
 from gbssl._support.stopwatch import timing
@@ -37,8 +39,12 @@ def _search(space: Space) -> Neighbors:
     if (count := len(space.distinct)) < 2:
         return Neighbors(xp.full((count, 1), -1, dtype=np.int32), xp.full((count, 1), np.inf))
     found = search_distinct(space.points, min(recipe.k + 1, count), recipe.search, recipe.seed)
-    found = without_self(found)
-    return found._replace(indices=xp.where(found.gaps < space.embedding.horizon, found.indices, -1))
+    return within_horizon(without_self(found), space.embedding.horizon)
+
+
+def within_horizon(found: Neighbors, horizon: float) -> Neighbors:
+    xp = backend_of(found.indices).xp
+    return found._replace(indices=xp.where(found.gaps < horizon, found.indices, -1))
 
 
 def weigh(space: Space, found: Neighbors) -> Sparse:
@@ -61,9 +67,13 @@ def _with_copies(distinct: Sparse, copies: Copies) -> Sparse:
         return distinct
     backend = backend_of(distinct)
     xp, n = backend.xp, copies.groups.shape[0]
-    rows = xp.arange(n)
     starts = distinct.indptr[xp.searchsorted(copies.firsts, xp.arange(n + 1))]
     spread = backend.csr(distinct.data, copies.firsts[distinct.indices], starts, (n, n))
+    return spread + copy_links(copies, distinct.dtype)
+
+
+def copy_links(copies: Copies, dtype: Any) -> Sparse:
+    xp, n = backend_of(copies.groups).xp, copies.groups.shape[0]
     originals = xp.concatenate([copies.firsts, xp.full(1, -1)])[copies.groups]
-    originals = xp.where(originals == rows, -1, originals)[:, None]
-    return spread + union(from_lists(originals, xp.ones((n, 1), dtype=distinct.dtype)))
+    originals = xp.where(originals == xp.arange(n), -1, originals)[:, None]
+    return union(from_lists(originals, xp.ones((n, 1), dtype=dtype)))

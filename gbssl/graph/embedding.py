@@ -1,5 +1,7 @@
 """The space in which the default graph is searched."""
 
+from functools import partial
+
 import numpy as np
 
 from gbssl.backends import Array
@@ -24,7 +26,7 @@ class Embedding:
         if len(points) < 3:
             return
         rng = np.random.default_rng(seed)
-        sample = points.subset(_spread_rows(points, rng))
+        sample = points.gather(_spread_rows(points, rng))
         if are_words(sample):
             self._words = WordWeights(points)
         else:
@@ -58,6 +60,13 @@ def _spread_rows(points: Points, rng: np.random.Generator) -> Array:
     """
     backend, xp = points.backend, points.backend.xp
     direction = backend.upload(rng.standard_normal(points.width))
+    positions = xp.concatenate(points.blockwise(partial(_positions, direction)))
+    order, count = xp.argsort(positions, stable=False), min(len(points), _SAMPLE_ROWS)
+    return order[(2 * xp.arange(count) + 1) * len(points) // (2 * count)]
+
+
+def _positions(direction: Array, points: Points) -> Array:
+    backend = points.backend
 
     def position(rows: slice) -> Array:
         if isinstance(points, SparsePoints):
@@ -65,7 +74,5 @@ def _spread_rows(points: Points, rng: np.random.Generator) -> Array:
         # In float32 the order of the sum would decide near ties, and so change the sample.
         return backend.row_dots(points.dense(rows, np.float64), direction)
 
-    positions = backend.map(position, backend.chunks(len(points), points.row_cost))
-    order = xp.argsort(xp.concatenate(positions), stable=False)
-    count = min(len(points), _SAMPLE_ROWS)
-    return order[(2 * xp.arange(count) + 1) * len(points) // (2 * count)]
+    chunks = backend.chunks(len(points), points.row_cost)
+    return backend.xp.concatenate(backend.map(position, chunks))

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gbssl.backends import Array, Backend, Sparse, backend_of, move
+from gbssl.backends import Array, Backend, Sparse, backend_of, choose_backend, move
 from gbssl.graph import storage, supplied
 from gbssl.graph.space import Space
 
@@ -115,6 +115,15 @@ class Graph:
         return (
             self if backend is self.backend else self.prepared(backend, lambda: self._to(backend))
         )
+
+    def for_solving(self, backend: str | None, classes: int, solver: str) -> "Graph":
+        """The same graph, in the place where such a solve should run."""
+        return self.on(choose_backend(backend, self.backend))
+
+    @property
+    def place(self) -> str:
+        """Where solves run, for their report."""
+        return self.backend.name
 
     def _to(self, backend: Backend) -> "Graph":
         twin = Graph(

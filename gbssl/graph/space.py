@@ -6,7 +6,16 @@ from functools import cached_property
 from gbssl._support.checks import check_choice, check_count, check_positive, refuse_options
 from gbssl.graph.embedding import Embedding
 from gbssl.inputs import Features
-from gbssl.neighbors import METRICS, SEARCHES, Copies, Points, as_points, find_copies
+from gbssl.neighbors import (
+    METRICS,
+    SEARCHES,
+    Copies,
+    Neighbors,
+    Points,
+    as_points,
+    exact_search,
+    find_copies,
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,10 @@ class Space:
     def points(self) -> Points:
         """The distinct rows, `copies.firsts`, as the search saw them."""
         return self.embedding.apply(self.distinct) if self.recipe.is_adaptive else self.distinct
+
+    def nearest(self, located: Points, k: int) -> Neighbors:
+        """The `k` of `points` that are nearest to each of some located rows."""
+        return exact_search(located, self.points, k)
 
     def locate(self, new: Features) -> Points:
         """New rows as points that can be compared with `points`."""

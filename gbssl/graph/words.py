@@ -34,9 +34,7 @@ class WordWeights:
     """The gap between rows with no column in common, less rounding."""
 
     def __init__(self, points: Points) -> None:
-        xp, roots = points.backend.xp, _roots(points)
-        uses = xp.bincount(roots.indices, weights=roots.data != 0, minlength=points.width)
-        sums = xp.bincount(roots.indices, weights=xp.abs(roots.data), minlength=points.width)
+        xp, (uses, sums) = points.backend.xp, sum(points.blockwise(_usage))
         rarity = 1 + xp.log((1 + len(points)) / (1 + uses))
         self.weights: Array = rarity * uses / xp.where(sums > 0, sums, 1)
 
@@ -54,6 +52,13 @@ class WordWeights:
         )
         values = backend.csr(data, roots.indices, roots.indptr, shape)
         return SparsePoints(values + apart if empty.shape[0] else values, 1.0, "euclidean")
+
+
+def _usage(points: Points) -> Array:
+    """How many rows use each column, and the sum of their roots."""
+    xp, roots = points.backend.xp, _roots(points)
+    terms = roots.data != 0, xp.abs(roots.data)
+    return xp.stack([xp.bincount(roots.indices, weights=t, minlength=points.width) for t in terms])
 
 
 def _roots(points: Points) -> Sparse:

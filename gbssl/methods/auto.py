@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gbssl.backends import Array, backend_of, to_host
+from gbssl.backends import Array, Sparse, backend_of, to_host
 from gbssl.methods.base import Columns, Method, Problem
 from gbssl.methods.calibration import calibrated, echoes
 from gbssl.methods.diffusion import Diffusion
@@ -17,6 +17,7 @@ from gbssl.methods.shares import (
     shares_from_counts,
     territory,
 )
+from gbssl.solvers import Walk
 
 _ALPHAS = 0.8, 0.999
 _OUTLIER = 0.1  # a label with this share of the mean degree spreads half as much
@@ -138,28 +139,44 @@ class Auto(Method):
 
     def _cut(self, codes: Array) -> float:
         """The share of the edge weight that joins different classes."""
-        weights = self.graph.weights
-        crossing = self.backend.per_entry(weights, codes) != codes[weights.indices]
         total = float(self.diffusion.walk.degrees.sum())
-        return float((weights.data * crossing).sum(dtype=np.float64)) / total
+        return sum(self.graph.blockwise(_crossing_weight, codes)) / total
 
     def _smoothed(self, opinion: Array, one_hot: Array) -> Array:
         """A short second diffusion, in which every row has a voice."""
-        xp, weights = self.backend.xp, self.graph.weights
         opinion[self.labelled] = _LABEL_VOICE * one_hot
-        smooth = opinion
-        for _ in range(_SMOOTHING_STEPS):
-            smooth = self.diffusion.walk.step(smooth, _SMOOTHING, opinion)
+        smooth = self.diffusion.walk.run(_short_diffusion, opinion)
         # A row with one neighbour follows it, so the copies of a row agree with it and its label.
         smooth[self.labelled] += one_hot * smooth[self.labelled].sum(axis=1)[:, None]
-        leaves = xp.flatnonzero(xp.diff(weights.indptr) == 1)
-        smooth[leaves] = smooth[weights.indices[weights.indptr[leaves]]]
+        leaves, stems = map(
+            self.backend.xp.concatenate, zip(*self.graph.blockwise(_leaves), strict=True)
+        )
+        smooth[leaves] = smooth[stems]
         return smooth
 
     def influence(self, row: int) -> np.ndarray:
         """Each label's part of `scores[row]`, the weighted diffusion before the later steps."""
         arriving = self.diffusion.inverse_row(row)[self.labelled] * self.diffusion.walk.roots[row]
         return to_host(arriving * self._strengths) * self._class_weights[self.labels.codes]
+
+
+def _crossing_weight(weights: Sparse, rows: slice, codes: Array) -> float:
+    crossing = backend_of(codes).per_entry(weights, codes[rows]) != codes[weights.indices]
+    return float((weights.data * crossing).sum(dtype=np.float64))
+
+
+def _short_diffusion(walk: Walk, sources: Array) -> Array:
+    values = sources
+    for _ in range(_SMOOTHING_STEPS):
+        values = walk.step(values, _SMOOTHING, sources)
+    return values
+
+
+def _leaves(weights: Sparse, rows: slice) -> tuple[Array, Array]:
+    """The rows with one neighbour, and that neighbour."""
+    xp = backend_of(weights).xp
+    leaves = xp.flatnonzero(xp.diff(weights.indptr) == 1)
+    return leaves + rows.start, weights.indices[weights.indptr[leaves]]
 
 
 def _pull(shares: np.ndarray) -> np.ndarray:

@@ -76,7 +76,7 @@ class Diffusion:
         for depth in range(_FOLLOW_UPS):
             inside = xp.flatnonzero(faint)
             boundary, current = current * ~faint[:, None], current[inside]
-            sources = self.alpha * (walk.transitions[inside] @ boundary) + sources[inside]
+            sources = self.alpha * walk.step_from(inside, boundary) + sources[inside]
             walk, rows = walk.within(inside), rows[inside]
             if float(sources.max()) < 1e-280:
                 break
@@ -95,7 +95,7 @@ class Diffusion:
     def inverse_row(self, row: int) -> Array:
         """One row of (I - alpha T)^-1, or of the approximation that the solver stands for."""
         if not self.walk.symmetric:
-            return _directed_inverse_row(self.walk, self.alpha, row, self.options)
+            return self.walk.run(_directed_inverse_row, self.alpha, row, self.options)
         fine = Diffusion(self.graph, self.alpha, _FINE) if self.options.converges else self
         unit = unit_column(self.walk, row)
         solution = fine.solve(unit)

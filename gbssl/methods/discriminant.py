@@ -1,5 +1,8 @@
 """A second opinion from the features: linear discriminant analysis on the current beliefs."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from gbssl.backends import Array, backend_of, move, to_host
@@ -13,17 +16,11 @@ _RIDGE = 0.01
 class Discriminant:
     def __init__(self, space: Space) -> None:
         self.points: Points = space.points
-        self.copies, backend = space.copies, self.points.backend
-        if isinstance(self.points, SparsePoints):
-            self._sparse = self.points.sparse(slice(None))
-            self._transposed = self._sparse.T.tocsr()
-            self._squares = backend.row_sums(backend.with_data(self._sparse, self._sparse.data**2))
-        else:
-            points = self.points
-            self._chunks = backend.chunks(len(points), points.width)
-            rough = points.frame(slice(None))
-            sums = backend.map(lambda rows: (points.dense(rows) - rough).sum(axis=0), self._chunks)
-            self._origin = rough + sum(sums) / len(points)
+        self.copies, self._origin = space.copies, None
+        if not self.points.is_sparse:
+            rough = self.points.frame(slice(None))
+            sums = self.points.blockwise(partial(_sums, rough))
+            self._origin = rough + sum(sums) / len(self.points)
 
     def votes(self, beliefs: Array) -> Array:
         """Each row's likelihood under each class, as a share of its largest."""
@@ -39,20 +36,41 @@ class Discriminant:
 
         Among many columns, a point's own part in a mean would only confirm its belief.
         """
-        points, backend = self.points, self.points.backend
-        if points.is_sparse:
-            return self._sparse @ (self._transposed @ weights) - self._squares[:, None] * weights
+        points = self.points
+        means = sum(points.blockwise(partial(_weighted_sums, self._origin), weights))
+        products = points.blockwise(partial(_products, self._origin, means), weights)
+        return points.backend.xp.concatenate(products)
 
-        def sums(rows: slice) -> Array:
-            block = points.dense(rows) - self._origin
-            return block.T @ weights[rows].astype(block.dtype)
 
-        def products(rows: slice) -> Array:
-            block = points.dense(rows) - self._origin
-            return block @ means - backend.row_dots(block, block)[:, None] * weights[rows]
+def _centred(points: Points, origin: Array, term: Callable[[Array, slice], Array]) -> list[Array]:
+    """`term` of each chunk of dense points, seen from `origin`, and of its rows."""
+    chunks = points.backend.chunks(len(points), points.width)
+    return points.backend.map(lambda rows: term(points.dense(rows) - origin, rows), chunks)
 
-        means = sum(backend.map(sums, self._chunks))
-        return backend.xp.concatenate(backend.map(products, self._chunks))
+
+def _sums(origin: Array, points: Points) -> Array:
+    return sum(_centred(points, origin, lambda block, _: block.sum(axis=0)))
+
+
+def _weighted_sums(origin: Array, points: Points, weights: Array) -> Array:
+    if isinstance(points, SparsePoints):
+        return points.sparse(slice(None)).T.tocsr() @ weights
+    return sum(
+        _centred(points, origin, lambda block, rows: block.T @ weights[rows].astype(block.dtype))
+    )
+
+
+def _products(origin: Array, means: Array, points: Points, weights: Array) -> Array:
+    backend = points.backend
+    if isinstance(points, SparsePoints):
+        block = points.sparse(slice(None))
+        squares = backend.row_sums(backend.with_data(block, block.data**2))
+        return block @ means - squares[:, None] * weights
+
+    def products(block: Array, rows: slice) -> Array:
+        return block @ means - backend.row_dots(block, block)[:, None] * weights[rows]
+
+    return backend.xp.concatenate(_centred(points, origin, products))
 
 
 def _discriminate(values: Array, beliefs: Array, masses: Array) -> Array:

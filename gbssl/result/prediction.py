@@ -8,7 +8,6 @@ import numpy as np
 from gbssl.backends import Array, backend_of, move, spans
 from gbssl.graph import Space
 from gbssl.inputs import Features
-from gbssl.neighbors import exact_search
 from gbssl.result.readout import BATCH_SCORES, Readout
 
 _FAR = 1e4  # times the old rows' largest value; beyond this only a row's direction matters
@@ -24,7 +23,7 @@ def predicted_blocks(readout: Readout, space: Space, new: Features) -> Iterator[
     rows = old.backend.xp.zeros((len(located), k), dtype=np.int64)
     weights = old.backend.xp.zeros((len(located), k))
     if usable.shape[0] and k:
-        found = exact_search(located.subset(usable), old, k)
+        found = space.nearest(located.subset(usable), k)
         horizon = space.embedding.horizon if space.recipe.is_adaptive else np.inf
         rows[usable] = space.copies.firsts[found.indices]
         weights[usable] = _weights(found.gaps) * (found.gaps < horizon)

@@ -57,7 +57,7 @@ class Result:
         self.report = Report(
             method=self._method.name,
             solver=status.solver,
-            backend=problem.graph.backend.name,
+            backend=problem.graph.place,
             iterations=status.iterations,
             converged=status.converged,
             error_bound=status.error_bound,

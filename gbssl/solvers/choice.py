@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, singledispatch
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from gbssl.solvers.direct import direct, direct_if_cheap
 from gbssl.solvers.neumann import converged_series, truncated_series
 from gbssl.solvers.refine import Corrector, solution_of, solve_converged
 from gbssl.solvers.system import Solution, Status, System
+from gbssl.solvers.walk import Walk
 
 SOLVERS = "auto", "neumann", "cg", "direct", "svd", "nystrom", "takahashi"
 DEFAULT_TOL = 1e-4
@@ -66,7 +67,13 @@ class SolverOptions:
 
 def prepare_solver(system: System, options: SolverOptions) -> Callable[[Array], Solution]:
     """Do what depends on the system alone, and return a function of the sources."""
-    if options.name in ("cg", "svd", "nystrom") and not system.walk.symmetric:
+    return solver_on(system.walk, system, options)
+
+
+@singledispatch
+def solver_on(walk: Walk, system: System, options: SolverOptions) -> Callable[[Array], Solution]:
+    """A walk whose edges lie on other machines registers its own way to run this."""
+    if options.name in ("cg", "svd", "nystrom") and not walk.symmetric:
         raise ValueError(
             f"solver={options.name!r} needs a symmetric matrix, and LNP's is not. "
             'Use solver="auto", "neumann", "direct" or "takahashi".'

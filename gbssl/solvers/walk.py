@@ -48,6 +48,10 @@ class Walk:
         """Products with T, in float64."""
         return self.backend.product(self.transitions)
 
+    def step_from(self, rows: Array, block: Array) -> Array:
+        """Some rows of one product with T."""
+        return self.transitions[rows] @ block
+
     def similar(self, dtype: Any, all_roots: Array | None = None) -> Sparse:
         """S. A walk that holds only some rows of the weights needs the roots of all."""
         data = self.weights.data / self.backend.per_entry(self.weights, self.roots)

@@ -1,0 +1,110 @@
+"""Points that lie in blocks on the workers."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from dask.delayed import Delayed
+
+from gbssl.backends import HOST, Array, backend_of
+from gbssl.distributed.blocks import Blocks
+from gbssl.distributed.cluster import compute, shared, task
+from gbssl.neighbors import DensePoints, Points
+from gbssl.neighbors.points import safe_scale
+from gbssl.neighbors.sparse import SparsePoints
+
+Reader = Callable[[Array], Any]
+"""From the values of some rows, on any back end, to their `Points`."""
+
+
+def points_of(peak: float, metric: str, values: Array) -> Points:
+    kind = SparsePoints if backend_of(values).sparse.issparse(values) else DensePoints
+    return kind(values, peak, metric)
+
+
+class BlockPoints(DensePoints):
+    """All blocks share one `peak`, and so one scale. Work on them goes through `blockwise`."""
+
+    def __init__(self, blocks: Blocks, peak: float, metric: str, is_sparse: bool = False) -> None:
+        self.values, self.peak, self.metric, self.is_sparse = blocks, peak, metric, is_sparse
+        self.backend, self.scale, self.rows = HOST, safe_scale(peak), None
+        self.read: Reader = partial(points_of, peak, metric)
+
+    @property
+    def specimen(self) -> Points:
+        """One made-up point of this kind, which is light enough to send."""
+        return self.read(np.ones((1, self.width), self.values.dtype))
+
+    def subset(self, rows: np.ndarray) -> Self:
+        """Some rows, which are distinct and ascend."""
+        if len(rows) == len(self):
+            return self
+        return type(self)(self.values.subset(rows), self.peak, self.metric, self.is_sparse)
+
+    def gather(self, rows: np.ndarray) -> Points:
+        distinct, places = np.unique(rows, return_inverse=True)
+        return self.read(compute(self.values.take(distinct))[0][places])
+
+    def tasks(self, function: Callable[..., Any], *tables: np.ndarray) -> list[Delayed]:
+        run, blocks = shared(partial(_on_points, self.read, function)), self.values
+        return [
+            task(_call, run, part, *(table[rows] for table in tables))
+            for part, rows in zip(blocks.parts, blocks.spans, strict=True)
+        ]
+
+    def blockwise(self, function: Callable[..., Any], *tables: Array) -> list[Any]:
+        return list(compute(*self.tasks(function, *tables)))
+
+    def mapped(self, function: Callable[[Points], Points]) -> "BlockPoints":
+        """The points that a row-wise `function` makes of these, held by the workers."""
+        blocks, trial = self.values, function(given := self.specimen)
+        if trial is given:
+            return self
+        parts = self.tasks(partial(_values_after, function))
+        made = blocks.with_parts(parts, trial.width, trial.values.dtype)
+        if trial.is_sparse:  # such rows are mostly zeros
+            made = replace(made, row_bytes=made.row_bytes // 4 + 1)
+        made = made.merged().kept(on_disk=True)
+        return BlockPoints(made, trial.peak, trial.metric, trial.is_sparse)
+
+    def dense(self, rows: Array | slice, dtype: Any = np.float32) -> Array:
+        rows = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
+        return self.gather(rows).dense(slice(None), dtype)
+
+    def with_direction(self) -> Array:
+        if self.metric != "cosine":
+            return np.arange(len(self))
+        found = zip(self.blockwise(DensePoints.with_direction), self.values.starts, strict=False)
+        return np.concatenate([rows + start for rows, start in found])
+
+    def fingerprints(self, rows: Array, thorough: bool) -> Array:
+        """Thorough ones are cryptographic, since equal rows never meet to be compared."""
+        return np.concatenate(self.subset(rows).blockwise(_digests if thorough else _fingerprints))
+
+
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
+
+
+def _on_points(read: Reader, function: Callable[..., Any], block: Array, *tables: Array) -> Any:
+    return function(read(block), *tables)
+
+
+def _values_after(function: Callable[[Points], Points], points: Points) -> Array:
+    return function(points).values
+
+
+def _fingerprints(points: Points) -> np.ndarray:
+    return points.fingerprints(np.arange(len(points)), thorough=False)
+
+
+def _digests(points: Points) -> np.ndarray:
+    digests = (
+        hashlib.sha256(row).digest()[:8]
+        for rows in HOST.chunks(len(points), points.width)
+        for row in np.add(points.dense(rows), 0.0, order="C")  # adding zero removes -0.0
+    )
+    return np.frombuffer(b"".join(digests), np.uint64)
