@@ -88,6 +88,22 @@ def test_random_labels_get_a_low_estimate_despite_columns_that_leak(pets, gbssl)
     assert "only tells labelled rows from the rest: code" in summary
 
 
+def test_noise_columns_are_named_as_the_cause_of_a_poor_estimate(pets, gbssl):
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 25))).add_prefix("n")
+    frame = noise.assign(Kind=np.where(noise.n0 > 0, "a", "b"))
+    frame.to_csv("in.csv", index=False)
+    assert "--ignore them" in gbssl("label in.csv -t Kind -o out.csv")
+    assert "--ignore them" not in gbssl("label pets.csv -t Kind -o out.csv")
+
+
+def test_a_large_table_is_told_to_label_its_least_sure_rows(pets, gbssl, monkeypatch):
+    monkeypatch.setattr("gbssl.cli.summary._MOST_ROWS_TO_SURVEY", 50)
+    pets.assign(grams=np.arange(80) ** 1.1, metres=1, Kind=["a", *[""] * 78, "b"]).to_csv("in.csv")
+    rows = re.search("Label next: rows (.*)", gbssl("label in.csv -t Kind -o out.csv"))[1]
+    confidence = pd.read_csv("out.csv").Kind_confidence
+    assert confidence[np.array(rows.split(", "), int) - 2].max() <= confidence.quantile(0.2)
+
+
 def test_a_second_run_keeps_and_ignores_the_first_ones_columns(pets, gbssl):
     gbssl("label pets.csv -t Kind -o one.csv")
     assert "earlier run: Kind_predicted" in gbssl("label one.csv -t Kind -o two.csv")

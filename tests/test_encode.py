@@ -33,7 +33,7 @@ def test_numbers_are_standardised_and_flags_are_not():
     frame = mixed()
     before = frame.copy()
     expected = np.c_[
-        3 * zscore(frame[["metres", "euros"]]), frame.smoker, pd.get_dummies(frame.colour)
+        2 * zscore(frame[["metres", "euros"]]), frame.smoker, pd.get_dummies(frame.colour)
     ]
     features = gbssl.encode(frame)
     assert features.dtype == np.float32
@@ -91,6 +91,12 @@ def test_a_repeating_id_is_a_category():
     assert gbssl.encode({"shop_id": [10, 20, 90] * 4}).tolist() == np.eye(3).tolist() * 4
 
 
+@pytest.mark.parametrize(("flags", "spread"), [(0, 1), (1, 1), (2, 2), (9, 3)])
+def test_numbers_weigh_more_beside_more_flags(flags, spread):
+    frame = pd.DataFrame(R(0).integers(2, size=(50, flags))).assign(x=R(1).normal(size=50))
+    assert gbssl.encode(frame)[:, -1].std() == pytest.approx(spread)
+
+
 def test_gaps_lie_at_the_mean():
     features, report = reported({"x": ["1", "?", "5", "", "3", "about 4", "3", "3"]})
     assert features[[1, 3, 5], 0].tolist() == [0, 0, 0]
@@ -99,13 +105,13 @@ def test_gaps_lie_at_the_mean():
 
 def test_a_wild_value_does_not_flatten_the_rest():
     values = np.r_[R(0).normal(size=999), 999_999]
-    assert gbssl.encode({"x": values})[:-1].std() > 2.7
+    assert gbssl.encode({"x": values})[:-1].std() > 0.9
 
 
 def test_dates():
     days = pd.to_datetime(["2024-01-02", "2024-01-30", "2024-03-04"])
     for column in (days, days.date, *map(days.strftime, ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y"])):
-        np.testing.assert_allclose(gbssl.encode({"d": column})[:, 0], 3 * zscore([0, 28, 62]), 1e-5)
+        np.testing.assert_allclose(gbssl.encode({"d": column})[:, 0], zscore([0, 28, 62]), 1e-5)
     report = reported({"d": ["01/02/2024", "03/04/2024"], "x": [1, 5]})[1]
     assert "could have the day or the month first: d" in report
 
@@ -127,7 +133,7 @@ def test_pixels_keep_their_proportions():
 
 def test_many_columns_in_different_units_are_standardised():
     values = R(0).normal(size=(200, 50)) * 10.0 ** R(1).integers(-3, 4, 50)
-    np.testing.assert_allclose(gbssl.encode(pd.DataFrame(values)), 3 * zscore(values), atol=1e-4)
+    np.testing.assert_allclose(gbssl.encode(pd.DataFrame(values)), zscore(values), atol=1e-4)
 
 
 def test_counts_lose_their_depth():

@@ -26,8 +26,11 @@ def legend(figure):
     return [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
 
 
-@pytest.mark.parametrize("most", [10_000, 400])
-def test_the_map_puts_like_rows_together(digits, monkeypatch, most):
+@pytest.mark.parametrize(("most", "has_features"), [(10_000, True), (400, True), (400, False)])
+def test_the_map_puts_like_rows_together(digits, monkeypatch, most, has_features):
+    if not has_features:
+        given = np.where(np.arange(len(digits)) < 20, digits.labels, -1)
+        digits = gbssl.propagate(gbssl.Graph.from_adjacency(digits.graph.weights), given)
     monkeypatch.setattr(maps, "_MOST_LAID_OUT", most)
     dots, rings = plot.label_map(digits).axes[0].collections
     points, colours = dots.get_offsets(), dots.get_facecolors()[:, :3]

@@ -11,7 +11,7 @@ import click
 from gbssl.inputs import as_features
 from gbssl.tables import files
 from gbssl.tables.cells import counted, find_column, fold, listing
-from gbssl.tables.features import SPREAD, build_features, describe, find_roles, places
+from gbssl.tables.features import build_features, describe, find_roles, places
 from gbssl.tables.roles import Role
 from gbssl.tables.table import Hints, Table
 from gbssl.tables.target import marks_labelled_rows
@@ -117,8 +117,8 @@ class Job:
             raise ValueError(f"Column {names[target]!r} cannot be both --target and --text.")
         return find_roles(names, map(table.data, range(len(names))), text, skipped, table.decimal)
 
-    def encode(self, table: Table, roles: list[Role], spread: float = SPREAD) -> Any:
-        features, treatments = build_features(table.names, roles, spread)
+    def encode(self, table: Table, roles: list[Role], **options: int) -> Any:
+        features, treatments = build_features(table.names, roles, **options)
         say("Columns", *describe(table.names, roles, treatments))
         return features
 

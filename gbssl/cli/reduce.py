@@ -68,7 +68,7 @@ def _fit(job: Job, table: Table, target: int | None, k: int) -> Any:
     used = {place for place, role in enumerate(roles) if role.kind != "left out"}
     texts = places(table.names, job.text) or used
     if not used or any(roles[place].kind != "text" for place in texts):
-        return _pca(job, job.encode(table, roles, spread=1.0), k)
+        return _pca(job, job.encode(table, roles, most_spread=1), k)
     for place in used - texts:
         roles[place] = Role("left out", remark="LSI reads only --text")
     say("Columns", *describe(table.names, roles, dict.fromkeys(texts, "text")))

@@ -15,6 +15,7 @@ from gbssl.tables.cells import counted, listing, quoted
 from gbssl.tables.target import Target
 
 _MOST_CLASSES_SHOWN = 25
+_MOST_ROWS_TO_SURVEY = 50_000
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 1000
 _MOST_TRAINING_CELLS = 5_000_000
@@ -41,6 +42,9 @@ def summarise(result: Result, features: Any, target: Target, rows: np.ndarray, s
             f"gbssl                {_share(guesses == truth)}",
             f"logistic regression  {_share(plain_guesses == truth)}",
         )
+        lead = (plain_guesses == truth).astype(int) - (guesses == truth)
+        if lead.sum() > 2 * np.count_nonzero(lead) ** 0.5:  # beyond chance, by McNemar's test
+            say("  If some columns have nothing to do with the labels, --ignore them.")
     else:
         say("Accuracy: unknown, since no class has a second label to hold out")
 
@@ -54,7 +58,16 @@ def summarise(result: Result, features: Any, target: Target, rows: np.ndarray, s
     else:
         say("Suspect labels: none")
     if (target.codes < 0).any():
-        say(f"Label next: {_rows(rows[result.suggest(10)])}")
+        say(f"Label next: {_rows(rows[_to_label(result, target.codes, seed)])}")
+
+
+def _to_label(result: Result, codes: np.ndarray, seed: int) -> np.ndarray:
+    """`suggest` costs several solves, so a large table gets a draw from its least sure rows."""
+    if len(codes) <= _MOST_ROWS_TO_SURVEY:
+        return result.suggest(10)
+    unlabelled = np.flatnonzero(codes < 0)
+    doubtful = unlabelled[np.argsort(result.confidence[unlabelled])[: 10 + len(unlabelled) // 20]]
+    return np.random.default_rng(seed).permutation(doubtful)[:10]
 
 
 def _rows(numbers: np.ndarray) -> str:

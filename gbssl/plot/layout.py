@@ -6,17 +6,23 @@ import numpy as np
 import scipy.sparse as sp
 
 from gbssl._api import knn_graph
+from gbssl.backends import to_host
 from gbssl.decomposition import pca
+from gbssl.graph import Graph
 
 _ROUNDS = 250
 
 
-def layout(weights: Any, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(m, 2) places for these rows of a host graph."""
-    signals = _smooth_noise(weights, rng)[rows]
-    if len(rows) < weights.shape[0]:  # a sample of the rows has too few edges of its own
-        weights = knn_graph(signals, k=15).weights
-    start = pca(signals, 2).scores @ [1, 1j]
+def layout(graph: Graph, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(m, 2) places for these rows of a graph."""
+    weights = to_host(graph.weights)
+    if len(rows) < len(graph):  # a sample of the rows has too few edges of its own
+        if graph.space is None:
+            weights = knn_graph(_smooth_noise(weights, rng)[rows]).weights
+        else:
+            sample = to_host(graph.space.features.values)[rows]
+            weights = knn_graph(sample, metric=graph.space.recipe.metric).weights
+    start = pca(_smooth_noise(weights, rng), 2).scores @ [1, 1j]
     points = 5 * start / (start.std() or 1) + rng.normal(0, 0.1, (len(rows), 2)) @ [1, 1j]
     edges = sp.coo_array(weights)
     for step in np.linspace(1, 0.02, _ROUNDS):
@@ -27,8 +33,8 @@ def layout(weights: Any, rows: np.ndarray, rng: np.random.Generator) -> np.ndarr
 def _smooth_noise(weights: Any, rng: np.random.Generator) -> np.ndarray:
     """Noise averaged along the edges, which ends up alike in rows that are close."""
     walk = sp.diags_array(1 / np.maximum(weights.sum(axis=1), 1e-30)) @ weights
-    walk, signals = walk.astype(np.float32), rng.standard_normal((walk.shape[0], 64), np.float32)
-    for _ in range(12):
+    walk, signals = walk.astype(np.float32), rng.standard_normal((walk.shape[0], 32), np.float32)
+    for _ in range(60):
         signals = (signals + 3 * (walk @ signals)) / 4
     return signals / np.linalg.norm(signals, axis=1, keepdims=True).clip(1e-30)
 

@@ -52,7 +52,7 @@ def label_map(
     most = _MOST_LAID_OUT if coordinates is None else _MOST_DRAWN
     rows = np.arange(n) if n <= most else np.union1d(ringed, rng.choice(n, most, replace=False))
     if coordinates is None:
-        points = layout(to_host(result.graph.weights), rows, rng)
+        points = layout(result.graph, rows, rng)
     else:
         points = to_host(as_features(coordinates, name="coordinates").values)
         if points.shape != (n, 2):

@@ -14,8 +14,7 @@ from gbssl.tables.cells import TEXT, cell_text, counted, find_columns, listing, 
 from gbssl.tables.roles import Role, find_role, text_role
 
 Names = str | Iterable[str]
-SPREAD = 3.0
-"""The standard deviation of a numeric column. At 1, categories cut the graph into islands."""
+_MOST_SPREAD = 3
 
 
 def encode(
@@ -28,9 +27,9 @@ def encode(
 ) -> Any:
     """Turn a table of numbers, categories, dates, text and gaps into features.
 
-    Numbers get a standard deviation of 3, unless they are 0/1 or many in one unit. Categories
-    become 0/1 columns, and text is weighed by TF-IDF. Ids and constants are left out. Scales come
-    from the rows given, so encode all rows in one call.
+    Numbers are standardised, unless they are 0/1 or many in one unit, and weigh up to three times
+    more beside several categories. Categories become 0/1 columns, and text is weighed by TF-IDF.
+    Ids and constants are left out. Scales come from the rows given, so encode all in one call.
 
     Parameters
     ----------
@@ -52,8 +51,8 @@ def encode(
     Examples
     --------
     >>> encode({"id": ["a1", "a2"], "height": [1.6, 1.8], "smoker": [True, False]})
-    array([[-3.,  1.],
-           [ 3.,  0.]], dtype=float32)
+    array([[-1.,  1.],
+           [ 1.,  0.]], dtype=float32)
     """
     if decimal is not None:
         check_choice("decimal", decimal, (".", ","))
@@ -121,11 +120,11 @@ def find_roles(
 
 
 def build_features(
-    names: Sequence[str], roles: Sequence[Role], spread: float = SPREAD
+    names: Sequence[str], roles: Sequence[Role], most_spread: int = _MOST_SPREAD
 ) -> tuple[Any, dict[int, str]]:
     """The features, and what was done with the column at each place."""
     blocks, treatments = [], {}
-    for members, treatment, block in _plain_blocks(roles, spread):
+    for members, treatment, block in _plain_blocks(roles, most_spread):
         blocks.append(block.reshape(len(block), -1))
         treatments.update(dict.fromkeys(members, treatment))
     # A text or a vector says as much as all the plain columns together.
@@ -162,13 +161,17 @@ def _of_kind(roles: Sequence[Role], kind: str) -> list[int]:
 
 
 def _plain_blocks(
-    roles: Sequence[Role], spread: float
+    roles: Sequence[Role], most_spread: int
 ) -> Iterator[tuple[list[int], str, np.ndarray]]:
     numbers = _of_kind(roles, "number")
     columns = [roles[place].values for place in numbers]
     is_count = scales.find_counts(columns)
     is_joint = is_count if is_count.any() else scales.find_shared_unit(columns)
-    if joint := [place for place, chosen in zip(numbers, is_joint, strict=True) if chosen]:
+    joint = [place for place, chosen in zip(numbers, is_joint, strict=True) if chosen]
+    flags = {place for place in set(numbers) - set(joint) if scales.is_flag(roles[place].values)}
+    # Several discrete columns would cut the graph into islands, unless numbers weigh more.
+    spread = min(max(len(flags) + len(_of_kind(roles, "category")), 1), most_spread)
+    if joint:
         if is_count.any():
             block = scales.log_shares(np.array([roles[p].values for p in joint], np.float32).T)
             treatment = "counts, as log shares of the row's total"
@@ -178,7 +181,7 @@ def _plain_blocks(
         yield joint, treatment, scales.together(block, len(joint) * spread**2)
     for place in sorted(set(range(len(roles))) - set(joint)):
         kind, values, _ = roles[place]
-        if kind == "number" and scales.is_flag(values):
+        if place in flags:
             yield [place], "0/1, as they are", scales.flag(values)
         elif kind in ("number", "date"):
             yield [place], f"{kind}s, standardised", scales.standardised(values) * spread
