@@ -33,8 +33,12 @@ def conjugate_gradients(system: System, sources: Array, monitor: Monitor, *, dty
 
 def after_steps(system: System, sources: Array, steps: int) -> Array:
     """A rough solution that is the same on every back end, if `steps` is a multiple of 8."""
+    return system.walk.run(_after_steps, system.alpha, sources, steps)
+
+
+def _after_steps(walk: Walk, alpha: float, sources: Array, steps: int) -> Array:
     monitor = Monitor(Goal(0), steps, [(0, 1.0)], Progress(None))
-    return conjugate_gradients(system, sources, monitor, dtype=np.float32)
+    return conjugate_gradients(System(walk, alpha), sources, monitor, dtype=np.float32)
 
 
 def symmetric_sources(walk: Walk, sources: Array, dtype: Any) -> tuple[Array, Callable]:
