@@ -15,6 +15,8 @@ from gbssl.backends import HOST, Array, backend_of, to_host
 from gbssl.distributed.cluster import compute, keep, room, task
 from gbssl.inputs import Features, as_features
 
+_SMALL = 1 / 8  # of a full block. Joining larger ones would copy them at every pass
+
 
 @dataclass(frozen=True)
 class Blocks:
@@ -68,10 +70,10 @@ class Blocks:
         """The same, as one block."""
         return task(stacked, self._pieces(rows)[0])
 
-    def merged(self) -> Self:
-        """With small neighbours joined, since each task has its overhead."""
+    def merged(self, share: float = 1.0) -> Self:
+        """With neighbours joined up to a `share` of a full block: each task has its overhead."""
         space = room()
-        most = min(space.block_bytes // self.row_bytes, -(-self.shape[0] // space.lanes))
+        most = min(share * space.block_bytes // self.row_bytes, -(-self.shape[0] // space.lanes))
         firsts = [0]
         for number in range(1, len(self.parts)):
             if self.starts[number + 1] - self.starts[firsts[-1]] > most:
@@ -148,7 +150,7 @@ def as_block_features(data: Any, backend: str | None, name: str = "X") -> Featur
     blocks = Blocks(
         parts, np.unique(starts), width, dtype, backend, width * dtype.itemsize, is_kept
     )
-    return Features(blocks.merged().kept(), max(peaks), HOST, None, columns)
+    return Features(blocks.merged(_SMALL).kept(), max(peaks), HOST, None, columns)
 
 
 def _survey(name: str, columns: tuple[str, ...] | None, block: Array) -> tuple[int, float, str]:

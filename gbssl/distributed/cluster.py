@@ -5,6 +5,7 @@ whatever a lost worker held can be made again from the input.
 """
 
 import math
+import uuid
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,10 +13,11 @@ from typing import Any, NamedTuple
 import dask
 from dask.base import get_scheduler
 from dask.delayed import Delayed
-from dask.utils import parse_bytes
+from dask.utils import funcname, parse_bytes
 
 from gbssl._support.progress import showing_progress
 from gbssl.backends import HOST, choose_backend, spans
+from gbssl.distributed.allocator import reusing_memory
 
 _LOCAL_LANES = 2  # one reads while the other computes, on threads of its own
 _BLOCKS_A_LANE = 16  # that fit in its memory
@@ -55,17 +57,24 @@ def room() -> Room:
 
 def task(function: Callable[..., Any], *arguments: Any) -> Delayed:
     """`function(*arguments)` on a worker. Arguments may be tasks, or lists of them."""
-    name = getattr(getattr(function, "func", function), "__name__", "gbssl").strip("_")
-    return dask.delayed(partial(_run, function), name=name, pure=False)(*arguments)
+    return _named(function, partial(_run, function), arguments)
 
 
 def device_task(backend: str, function: Callable[..., Any], *arguments: Any) -> Delayed:
     """`function(back end, *arguments)`. The worker finds the back end: the caller needs no GPU."""
-    return task(partial(_run_on, backend, function), *arguments)
+    return _named(function, partial(_run, partial(_run_on, backend, function)), arguments)
+
+
+def _named(function: Callable[..., Any], run: Callable[..., Any], arguments: tuple) -> Delayed:
+    """Dask learns how long tasks take by their name, and places them by that."""
+    while isinstance(function, partial):  # the innermost function says most
+        function = next(filter(callable, function.args), function.func)
+    name = funcname(function).strip("_<>")
+    return dask.delayed(run, pure=False)(*arguments, dask_key_name=f"{name}-{uuid.uuid4().hex}")
 
 
 def _run(function: Callable[..., Any], *arguments: Any) -> Any:
-    with showing_progress(False), HOST.session():
+    with showing_progress(False), reusing_memory(), HOST.session():
         return function(*arguments)
 
 

@@ -11,7 +11,7 @@ from dask.delayed import Delayed
 
 from gbssl.backends import HOST, Array, backend_of
 from gbssl.distributed.blocks import Blocks
-from gbssl.distributed.cluster import compute, shared, task
+from gbssl.distributed.cluster import compute, task
 from gbssl.neighbors import DensePoints, Points
 from gbssl.neighbors.points import safe_scale
 from gbssl.neighbors.sparse import SparsePoints
@@ -49,9 +49,9 @@ class BlockPoints(DensePoints):
         return self.read(compute(self.values.take(distinct))[0][places])
 
     def tasks(self, function: Callable[..., Any], *tables: np.ndarray) -> list[Delayed]:
-        run, blocks = shared(partial(_on_points, self.read, function)), self.values
+        run, blocks = partial(_on_points, function, self.read), self.values
         return [
-            task(_call, run, part, *(table[rows] for table in tables))
+            task(run, part, *(table[rows] for table in tables))
             for part, rows in zip(blocks.parts, blocks.spans, strict=True)
         ]
 
@@ -85,11 +85,7 @@ class BlockPoints(DensePoints):
         return np.concatenate(self.subset(rows).blockwise(_digests if thorough else _fingerprints))
 
 
-def _call(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*arguments)
-
-
-def _on_points(read: Reader, function: Callable[..., Any], block: Array, *tables: Array) -> Any:
+def _on_points(function: Callable[..., Any], read: Reader, block: Array, *tables: Array) -> Any:
     return function(read(block), *tables)
 
 
