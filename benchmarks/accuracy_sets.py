@@ -13,28 +13,30 @@ import numpy as np
 
 from benchmarks import datasets
 
-GROUPS = {
+_NAMES = {
     "suite": """optdigits isolet fashion20k 20newsgroups reuters_r8 pendigits satimage usps coil20
-        usps_skewed pendigits_skewed fashion_skewed""".split(),
-    # Awkward tables that were in view while the default was designed.
+        usps_skewed pendigits_skewed fashion_skewed""",
+    # Other sets that were in view while the default was designed.
     "tables": """covertype10k skin10k shuttle10k letter10k segment spambase banana wdbc dna vehicle
-        usps_dominant pendigits_merged optdigits_outliers satimage_spikes
-        pendigits_narrow""".split(),
+        vowel usps_dominant pendigits_merged optdigits_outliers satimage_spikes pendigits_narrow""",
     # No setting of the default was chosen on these.
-    "held-out": """breast_cancer iris wine texture vowel phoneme magic10k page_blocks twonorm
-        ionosphere libras isolet_merged satimage_dominant fashion10k_dominant usps_outliers
-        pendigits_spikes satimage_narrow""".split(),
+    "held-out": """breast_cancer iris wine texture phoneme magic10k page_blocks twonorm ionosphere
+        libras isolet_merged satimage_dominant fashion10k_dominant usps_outliers pendigits_spikes
+        satimage_narrow""",
 }
+GROUPS = {group: names.split() for group, names in _NAMES.items()}
 LABELS_PER_CLASS = (1, 5, 20, 100)
 DRAWS = 5
 
 MLBENCH_FOLDER = Path("/usr/lib/R/site-library/mlbench/data")
 MLBENCH = {"shuttle": "Shuttle", "dna": "DNA"}
 KEEL = {
-    name: f"balanced/raw/{name}"
-    for name in """letter segment spambase banana vehicle texture vowel phoneme magic twonorm
-        ionosphere""".split()
-} | {"libras": "balanced/raw/movement_libras", "page_blocks": "imbalanced/raw/page-blocks0"}
+    **{name: f"balanced/raw/{name}" for name in ("letter", "segment", "spambase", "banana")},
+    **{name: f"balanced/raw/{name}" for name in ("vehicle", "texture", "vowel", "phoneme")},
+    **{name: f"balanced/raw/{name}" for name in ("magic", "twonorm", "ionosphere")},
+    "libras": "balanced/raw/movement_libras",
+    "page_blocks": "imbalanced/raw/page-blocks0",
+}
 BUNDLED = {"iris": "load_iris", "wine": "load_wine", "wdbc": "load_breast_cancer"}
 
 

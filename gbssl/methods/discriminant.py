@@ -11,16 +11,21 @@ from gbssl.neighbors import Points
 from gbssl.neighbors.sparse import SparsePoints
 
 _RIDGE = 0.01
+_COLUMN_RIDGE = 0.03
 
 
 class Discriminant:
     def __init__(self, space: Space) -> None:
         self.points: Points = space.points
-        self.copies, self._origin = space.copies, None
+        self.copies, self._standard = space.copies, None
         if not self.points.is_sparse:
-            rough = self.points.frame(slice(None))
-            sums = self.points.blockwise(partial(_sums, rough))
-            self._origin = rough + sum(sums) / len(self.points)
+            # The default graph's columns are uncorrelated, so scaling them whitens them.
+            xp, rough = self.points.backend.xp, self.points.frame(slice(None))
+            as_is = xp.stack([rough, xp.ones_like(rough)])
+            means, squares = sum(self.points.blockwise(partial(_moments, as_is))) / len(self.points)
+            variances = xp.maximum(squares - means**2, 1e-30)
+            scales = (variances + _COLUMN_RIDGE * variances.mean()) ** -0.5
+            self._standard = xp.stack([rough + means, scales])
 
     def votes(self, beliefs: Array) -> Array:
         """Each row's likelihood under each class, as a share of its largest."""
@@ -37,30 +42,35 @@ class Discriminant:
         Among many columns, a point's own part in a mean would only confirm its belief.
         """
         points = self.points
-        means = sum(points.blockwise(partial(_weighted_sums, self._origin), weights))
-        products = points.blockwise(partial(_products, self._origin, means), weights)
+        means = sum(points.blockwise(partial(_weighted_sums, self._standard), weights))
+        products = points.blockwise(partial(_products, self._standard, means), weights)
         return points.backend.xp.concatenate(products)
 
 
-def _centred(points: Points, origin: Array, term: Callable[[Array, slice], Array]) -> list[Array]:
-    """`term` of each chunk of dense points, seen from `origin`, and of its rows."""
-    chunks = points.backend.chunks(len(points), points.width)
-    return points.backend.map(lambda rows: term(points.dense(rows) - origin, rows), chunks)
-
-
-def _sums(origin: Array, points: Points) -> Array:
-    return sum(_centred(points, origin, lambda block, _: block.sum(axis=0)))
-
-
-def _weighted_sums(origin: Array, points: Points, weights: Array) -> Array:
-    if isinstance(points, SparsePoints):
-        return points.sparse(slice(None)).T.tocsr() @ weights
-    return sum(
-        _centred(points, origin, lambda block, rows: block.T @ weights[rows].astype(block.dtype))
+def _scaled(points: Points, standard: Array, term: Callable[[Array, slice], Array]) -> list[Array]:
+    """`term` of each chunk of dense points and of its rows. `standard` is an origin and scales."""
+    (origin, scales), chunks = standard, points.backend.chunks(len(points), points.width)
+    return points.backend.map(
+        lambda rows: term((points.dense(rows) - origin) * scales, rows), chunks
     )
 
 
-def _products(origin: Array, means: Array, points: Points, weights: Array) -> Array:
+def _moments(standard: Array, points: Points) -> Array:
+    def sums(block: Array, _: slice) -> Array:
+        return points.backend.xp.stack([block.sum(axis=0), (block * block).sum(axis=0)])
+
+    return sum(_scaled(points, standard, sums))
+
+
+def _weighted_sums(standard: Array, points: Points, weights: Array) -> Array:
+    if isinstance(points, SparsePoints):
+        return points.sparse(slice(None)).T.tocsr() @ weights
+    return sum(
+        _scaled(points, standard, lambda block, rows: block.T @ weights[rows].astype(block.dtype))
+    )
+
+
+def _products(standard: Array, means: Array, points: Points, weights: Array) -> Array:
     backend = points.backend
     if isinstance(points, SparsePoints):
         block = points.sparse(slice(None))
@@ -70,7 +80,7 @@ def _products(origin: Array, means: Array, points: Points, weights: Array) -> Ar
     def products(block: Array, rows: slice) -> Array:
         return block @ means - backend.row_dots(block, block)[:, None] * weights[rows]
 
-    return backend.xp.concatenate(_centred(points, origin, products))
+    return backend.xp.concatenate(_scaled(points, standard, products))
 
 
 def _discriminate(values: Array, beliefs: Array, masses: Array) -> Array:

@@ -26,8 +26,8 @@ def estimate_shares(densities: Array, counts: np.ndarray) -> np.ndarray:
     mixture = xp.ones(classes)
     for _ in range(_MIXTURE_STEPS):  # expectation maximisation
         mixture = territory(densities, mixture)
-    extra = counts - 1
-    return _shrunk(_unevenness(extra) * extra + (counts.sum() + classes) * to_host(mixture))
+    extra, worth = counts - 1, (counts.sum() + 3 * classes) / 2  # in labels
+    return _shrunk(_unevenness(extra) * extra + worth * to_host(mixture))
 
 
 def _shrunk(counts: np.ndarray) -> np.ndarray:

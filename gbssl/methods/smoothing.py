@@ -1,0 +1,34 @@
+"""A short second diffusion, in which every row has a voice."""
+
+from gbssl.backends import Array, Sparse, backend_of
+from gbssl.graph import Graph
+from gbssl.methods.topology import walk_of
+from gbssl.solvers import Walk
+
+_ALPHA, _STEPS = 0.9, 6
+_LABEL_VOICE = 4
+
+
+def smoothed(graph: Graph, opinion: Array, given: Array, one_hot: Array) -> Array:
+    """Votes from the beliefs around each row. Overwrites the `given` rows of `opinion`."""
+    opinion[given] = _LABEL_VOICE * one_hot
+    votes = walk_of(graph).run(_short_diffusion, opinion)
+    # A row with one neighbour follows it, so the copies of a row agree with it and its label.
+    votes[given] += one_hot * votes[given].sum(axis=1)[:, None]
+    leaves, stems = map(graph.backend.xp.concatenate, zip(*graph.blockwise(_leaves), strict=True))
+    votes[leaves] = votes[stems]
+    return votes
+
+
+def _short_diffusion(walk: Walk, sources: Array) -> Array:
+    values = sources
+    for _ in range(_STEPS):
+        values = walk.step(values, _ALPHA, sources)
+    return values
+
+
+def _leaves(weights: Sparse, rows: slice) -> tuple[Array, Array]:
+    """The rows with one neighbour, and that neighbour."""
+    xp = backend_of(weights).xp
+    leaves = xp.flatnonzero(xp.diff(weights.indptr) == 1)
+    return leaves + rows.start, weights.indices[weights.indptr[leaves]]
