@@ -10,10 +10,11 @@ from gbssl.methods.base import Columns, Method, Problem
 from gbssl.methods.blending import with_features
 from gbssl.methods.calibration import calibrated, echoes
 from gbssl.methods.diffusion import Diffusion
+from gbssl.methods.horizon import is_starved, stretched_alpha, usual_alpha
 from gbssl.methods.shares import beliefs_matching, estimate_shares, reciprocal, shares_from_counts
 from gbssl.methods.smoothing import smoothed
+from gbssl.solvers import Solution
 
-_ALPHAS = 0.8, 0.999
 _OUTLIER = 0.1  # a label with this share of the mean degree spreads half as much
 _SLACK = 8  # proved errors are far above real ones, and smoothing evens out what is left
 _SHARE_POWER = 0.7  # diffusion blurs likelihoods, so a full prior would overrule them
@@ -30,11 +31,12 @@ class Auto(Method):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        # A walk lasts a third as many steps as there are rows to a label.
-        rate = len(self.labels.rows) / len(self.graph)
-        alpha = self.chosen["alpha"] = problem.alpha or float(np.clip(1 - 3 * rate, *_ALPHAS))
-        self.diffusion = Diffusion(self.graph, alpha, problem.solver, rooted=True)
+        self._set_alpha(problem.alpha or usual_alpha(len(self.graph), len(self.labels.rows)))
         self._class_weights = np.zeros(len(self.labels.classes))
+
+    def _set_alpha(self, alpha: float) -> None:
+        self.chosen["alpha"] = alpha
+        self.diffusion = Diffusion(self.graph, alpha, self.problem.solver, rooted=True)
 
     @cached_property
     def _strengths(self) -> Array:
@@ -47,8 +49,8 @@ class Auto(Method):
         backend, xp, n = self.backend, self.backend.xp, len(self.graph)
         one_hot = backend.upload(self.labels.one_hot(classes))
         sources = self.on_labelled_rows(one_hot * self._strengths[:, None])
-        solution = self.diffusion.solve(sources)
         is_whole = self.is_whole(classes)
+        solution = self._spread_far_enough(sources) if is_whole else self.diffusion.solve(sources)
         spread, settled = self.diffusion.settle(
             solution._replace(row_errors=solution.row_errors / _SLACK),
             sources,
@@ -73,6 +75,17 @@ class Auto(Method):
         scores = solution.values * backend.upload(weights)
         scores *= self.diffusion.walk.roots[:, None]
         return Columns(scores, evidence, settled, status)
+
+    def _spread_far_enough(self, sources: Array) -> Solution:
+        solution, problem = self.diffusion.solve(sources), self.problem
+        # The plain series would take as many terms as the horizon has steps.
+        if problem.alpha or not self.converges or problem.solver.name == "neumann":
+            return solution
+        alpha = stretched_alpha(self.diffusion.alpha, *sources.shape)
+        if alpha is None or not is_starved(solution.values, self.labels.counts, self.reachable):
+            return solution
+        self._set_alpha(alpha)
+        return self.diffusion.solve(sources)
 
     def _refine(
         self, densities: Array, one_hot: Array, weights: np.ndarray
@@ -112,7 +125,7 @@ class Auto(Method):
     def _matching_steps(self) -> int:
         """How firmly the classes are held to their shares: by how well those are known."""
         if self.problem.prior is not None:
-            return 8
+            return 24
         return 2 if self.labels.counts.mean() >= 3 else 0
 
     def influence(self, row: int) -> np.ndarray:
@@ -123,7 +136,7 @@ class Auto(Method):
 
 def _pull(shares: np.ndarray) -> np.ndarray:
     """The weight that its share gives each class."""
-    return np.maximum(shares / shares.max(), 1e-12) ** _SHARE_POWER
+    return np.maximum(shares / shares.max(), 1e-4) ** _SHARE_POWER
 
 
 def _sharpened(densities: Array) -> Array:

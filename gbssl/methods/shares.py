@@ -10,6 +10,7 @@ from gbssl.backends import Array, backend_of, to_host
 _CHANCE = 1.25  # counts this many times as uneven as chance would make them still count as even
 _SPARE = 0.3  # labels a class that are assumed on top, so that no share is zero
 _MIXTURE_STEPS = 12
+_LIGHTEST = 1e-12
 
 
 def shares_from_counts(counts: np.ndarray) -> np.ndarray:
@@ -52,12 +53,13 @@ def territory(votes: Array, weights: Array) -> Array:
 def beliefs_matching(votes: Array, shares: Array, steps: int = 6) -> Array:
     """Beliefs whose classes are weighted to win about these shares. Overwrites `votes`.
 
-    A few steps move a doubtful border into place, and are too few to break into a clear cluster.
+    The weights are bounded: they move a doubtful border, and do not break into a clear cluster.
     """
     xp = backend_of(votes).xp
     weights = xp.ones(votes.shape[1])
     for _ in range(steps):
-        weights *= xp.clip(shares / xp.maximum(territory(votes, weights), 1e-30), 1e-3, 1e3)
+        weights *= shares / xp.maximum(territory(votes, weights), 1e-30)
+        weights = xp.maximum(weights / weights.max(), _LIGHTEST)
     votes *= weights
     return beliefs(votes)
 
