@@ -34,7 +34,8 @@ class WordWeights:
     """The gap between rows with no column in common, less rounding."""
 
     def __init__(self, points: Points) -> None:
-        xp, (uses, sums) = points.backend.xp, sum(points.blockwise(_usage))
+        xp = points.backend.xp
+        uses, sums = xp.asarray(sum(points.blockwise(_usage)))
         rarity = 1 + xp.log((1 + len(points)) / (1 + uses))
         self.weights: Array = rarity * uses / xp.where(sums > 0, sums, 1)
 

@@ -1,7 +1,7 @@
 """The default method: spread the labels, weigh the classes, ask the features, smooth, calibrate."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -82,7 +82,9 @@ class Auto(Method):
         if problem.alpha or not self.converges or problem.solver.name == "neumann":
             return solution
         alpha = stretched_alpha(self.diffusion.alpha, *sources.shape)
-        if alpha is None or not is_starved(solution.values, self.labels.counts, self.reachable):
+        starves = partial(is_starved, solution.values, self.labels.counts)
+        # Finding the reachable rows is a search on the host, so it comes last.
+        if not (alpha and starves(len(self.graph)) and starves(int(self.reachable.sum()))):
             return solution
         self._set_alpha(alpha)
         return self.diffusion.solve(sources)

@@ -12,6 +12,7 @@ from gbssl.neighbors.sparse import SparsePoints
 
 _RIDGE = 0.01
 _COLUMN_RIDGE = 0.03
+_WIDE = 25  # columns a class
 
 
 class Discriminant:
@@ -22,29 +23,32 @@ class Discriminant:
             # The default graph's columns are uncorrelated, so scaling them whitens them.
             xp, rough = self.points.backend.xp, self.points.frame(slice(None))
             as_is = xp.stack([rough, xp.ones_like(rough)])
-            means, squares = sum(self.points.blockwise(partial(_moments, as_is))) / len(self.points)
+            moments = sum(self.points.blockwise(partial(_moments, as_is)))
+            means, squares = xp.asarray(moments) / len(self.points)
             variances = xp.maximum(squares - means**2, 1e-30)
             scales = (variances + _COLUMN_RIDGE * variances.mean()) ** -0.5
             self._standard = xp.stack([rough + means, scales])
+        squares = self.points.blockwise(partial(_squares, self._standard))
+        self._squares = self.points.backend.xp.concatenate(squares)
 
     def votes(self, beliefs: Array) -> Array:
-        """Each row's likelihood under each class, as a share of its largest."""
-        backend, home = self.points.backend, backend_of(beliefs)
+        """Each row's likelihood under each class, as a share of its largest.
+
+        Rows are reduced to their dot products with the classes' means. Each is judged without its
+        own part in those means, which would only confirm its belief.
+        """
+        points, backend, home = self.points, self.points.backend, backend_of(beliefs)
         xp, beliefs = backend.xp, move(beliefs, backend)[self.copies.firsts]
-        masses = xp.ones(beliefs.shape[0]) @ beliefs + 1e-30
-        scores = _discriminate(self._likeness(beliefs / masses), beliefs, masses)
+        weights = beliefs / (xp.ones(len(points)) @ beliefs + 1e-30)
+        means = sum(points.blockwise(partial(_weighted_sums, self._standard), weights))
+        products = xp.concatenate(points.blockwise(partial(_products, self._standard, means)))
+        fair = products - self._squares[:, None] * weights
+        # Among few columns the missing part would give a row's class away; among many, the part.
+        is_wide = points.width > _WIDE * beliefs.shape[1]
+        slopes, offsets = _fit(fair if is_wide else products, beliefs)
+        scores = fair @ backend.upload(slopes) + backend.upload(offsets)
         scores -= backend.row_peaks(scores)[:, None]
         return move(xp.exp(xp.maximum(scores, -60))[self.copies.groups], home)
-
-    def _likeness(self, weights: Array) -> Array:
-        """Each point's dot product with each class's mean, which leaves the point itself out.
-
-        Among many columns, a point's own part in a mean would only confirm its belief.
-        """
-        points = self.points
-        means = sum(points.blockwise(partial(_weighted_sums, self._standard), weights))
-        products = points.blockwise(partial(_products, self._standard, means), weights)
-        return points.backend.xp.concatenate(products)
 
 
 def _scaled(points: Points, standard: Array, term: Callable[[Array, slice], Array]) -> list[Array]:
@@ -70,29 +74,32 @@ def _weighted_sums(standard: Array, points: Points, weights: Array) -> Array:
     )
 
 
-def _products(standard: Array, means: Array, points: Points, weights: Array) -> Array:
+def _squares(standard: Array, points: Points) -> Array:
     backend = points.backend
     if isinstance(points, SparsePoints):
         block = points.sparse(slice(None))
-        squares = backend.row_sums(backend.with_data(block, block.data**2))
-        return block @ means - squares[:, None] * weights
-
-    def products(block: Array, rows: slice) -> Array:
-        return block @ means - backend.row_dots(block, block)[:, None] * weights[rows]
-
-    return backend.xp.concatenate(_scaled(points, standard, products))
+        return backend.row_sums(backend.with_data(block, block.data**2))
+    return backend.xp.concatenate(
+        _scaled(points, standard, lambda block, _: backend.row_dots(block, block))
+    )
 
 
-def _discriminate(values: Array, beliefs: Array, masses: Array) -> Array:
-    """Log-likelihoods, up to a term a row, under normal classes with one covariance."""
-    backend = backend_of(values)
-    xp, count = backend.xp, values.shape[1]
+def _products(standard: Array, means: Array, points: Points) -> Array:
+    if isinstance(points, SparsePoints):
+        return points.sparse(slice(None)) @ means
+    return points.backend.xp.concatenate(_scaled(points, standard, lambda block, _: block @ means))
+
+
+def _fit(values: Array, beliefs: Array) -> tuple[np.ndarray, np.ndarray]:
+    """The slopes and offsets of the log-likelihoods under normal classes with one covariance."""
+    xp, count = backend_of(values).xp, values.shape[1]
     weights = beliefs @ xp.ones(count)
-    values -= weights @ values / weights.sum()
-    sizes = to_host(masses)
+    centre = weights @ values / weights.sum()
+    values = values - centre
+    sizes = to_host(xp.ones(values.shape[0]) @ beliefs) + 1e-30
     means = to_host(beliefs.T @ values) / sizes[:, None]
     scatter = to_host((values * weights[:, None]).T @ values)
     within = (scatter - (means.T * sizes) @ means) / sizes.sum()
     ridge = _RIDGE * np.trace(within) + 1e-9 * np.trace(scatter) / sizes.sum() + 1e-300
     slopes = np.linalg.solve(within + ridge / count * np.eye(count), means.T)
-    return values @ backend.upload(slopes) - backend.upload((means * slopes.T).sum(axis=1) / 2)
+    return slopes, -((to_host(centre) + means / 2) * slopes.T).sum(axis=1)

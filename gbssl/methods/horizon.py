@@ -25,12 +25,12 @@ def stretched_alpha(alpha: float, rows: int, classes: int) -> float | None:
     return 1 - 1 / horizon if horizon * (1 - alpha) >= _LEAST_STRETCH else None
 
 
-def is_starved(spread: Array, counts: np.ndarray, reachable: np.ndarray) -> bool:
-    """Whether many rows that have a path to a label got hardly any of its mass.
+def is_starved(spread: Array, counts: np.ndarray, rows: int) -> bool:
+    """Whether many of the `rows` that could be reached got hardly any label mass.
 
     On thin shapes a walk gets nowhere, so the nearest label would win even across a narrow neck.
     """
-    backend, rows = backend_of(spread), int(reachable.sum())
+    backend = backend_of(spread)
     masses = backend.xp.ones(spread.shape[0]) @ spread
     support = spread @ (backend.upload(rows * counts / counts.sum()) * reciprocal(masses))
     return rows - int((support >= _STARVED).sum()) > _MOST_STARVED * rows
