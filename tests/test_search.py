@@ -155,3 +155,12 @@ def test_many_copies_are_not_compared_with_each_other(backend):
         [80_000, 80_002, 80_003],
     ]
     assert not distances.any()
+
+
+def test_regularly_spaced_outliers_do_not_derail_the_cells(backend, monkeypatch):
+    monkeypatch.setattr(choose_backend(backend, None), "searches_trees", False)
+    X = low_rank(12_000, 80, 6).astype("f4")
+    X[::200] *= 1e6
+    found = search_distinct(points_of(X, backend), 11, "approximate", 0)
+    assert found.search == "approximate"
+    assert check_sample(X, found)[0] >= 0.98

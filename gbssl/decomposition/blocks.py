@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import count
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy  # loads scipy.linalg on first use
 
 from gbssl.backends import Array, Backend, backend_of, spans, to_host
 
@@ -107,11 +107,11 @@ def cholesky(gram: np.ndarray, dtype: np.dtype) -> np.ndarray:
     cosines = gram / lengths / lengths[:, None]
     eps, shift = float(np.finfo(dtype).eps), 0.0
     while True:
-        factor, failed = lapack.dpotrf(cosines + shift * np.eye(len(gram)))
+        factor, failed = scipy.linalg.lapack.dpotrf(cosines + shift * np.eye(len(gram)))
         if not failed and np.diag(factor).min() ** 2 > eps:
             return factor * lengths
         shift = 16 * max(shift, eps)
 
 
 def triangular_inverse(factor: np.ndarray) -> np.ndarray:
-    return lapack.dtrtri(factor)[0]
+    return scipy.linalg.lapack.dtrtri(factor)[0]

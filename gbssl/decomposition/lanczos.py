@@ -6,7 +6,7 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
+import scipy  # loads scipy.linalg on first use
 
 from gbssl._support.progress import Progress
 from gbssl.backends import Array, Backend, backend_of, spans, to_host

@@ -88,7 +88,8 @@ class Diffusion:
             peaks = backend.row_peaks(current)
             clear, faint = peaks > _CLEAR * errors, peaks <= _ANCHOR * errors
             values[rows[clear]], settled[rows[clear]] = current[clear], True
-            if bool(clear.all()) or bool(faint.all()):
+            pace = 1 - float(faint.mean())
+            if bool(clear.all()) or pace == 0 or (depth and pace * _FOLLOW_UPS < 1):
                 break
         return values, settled
 

@@ -8,6 +8,7 @@ from gbssl.backends import Array
 from gbssl.neighbors.points import Points, mix
 
 _FRAME_ROWS = 15
+_STRIDE = 2_654_435_761  # a large prime, so that the sample follows no period in the data
 _QUICK_COLUMNS = 12
 
 
@@ -44,8 +45,9 @@ class DensePoints(Points):
 
     def frame(self, rows: Array | slice) -> Array:
         """An origin among the rows: the nearer it is, the less a product cancels."""
-        rows = self.backend.xp.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
-        sample = self.dense(rows[:: -(-rows.shape[0] // _FRAME_ROWS)])
+        xp = self.backend.xp
+        rows = xp.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
+        sample = self.dense(rows[xp.arange(1, _FRAME_ROWS + 1) * _STRIDE % rows.shape[0]])
         sample = sample.T.copy()
         sample.sort(axis=1)
         return sample[:, sample.shape[1] // 2].copy()  # the median, which outliers leave alone

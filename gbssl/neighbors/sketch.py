@@ -31,9 +31,11 @@ def sample_rows(points: Points, count: int, rng: np.random.Generator) -> Array:
 
 
 def fit_subspace(points: Points, width: int, rng: np.random.Generator) -> Subspace:
-    rows = sample_rows(points, _SAMPLE_ROWS, rng)
+    xp, rows = points.backend.xp, sample_rows(points, _SAMPLE_ROWS, rng)
     origin = points.frame(rows)
     sample = (points.dense(rows) - origin).astype(np.float32)
+    lengths = xp.sqrt(points.backend.row_dots(sample, sample)) + 1e-30
+    sample *= xp.minimum(3 * xp.median(lengths) / lengths, 1)[:, None]  # outliers get no more say
     mean = sample.mean(axis=0)
     return Subspace(origin + mean, *leading_directions(sample - mean, width, rng))
 
