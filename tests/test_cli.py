@@ -96,14 +96,6 @@ def test_noise_columns_are_named_as_the_cause_of_a_poor_estimate(pets, gbssl):
     assert "--ignore them" not in gbssl("label pets.csv -t Kind -o out.csv")
 
 
-def test_a_large_table_is_told_to_label_its_least_sure_rows(pets, gbssl, monkeypatch):
-    monkeypatch.setattr("gbssl.cli.summary._MOST_ROWS_TO_SURVEY", 50)
-    pets.assign(grams=np.arange(80) ** 1.1, metres=1, Kind=["a", *[""] * 78, "b"]).to_csv("in.csv")
-    rows = re.search("Label next: rows (.*)", gbssl("label in.csv -t Kind -o out.csv"))[1]
-    confidence = pd.read_csv("out.csv").Kind_confidence
-    assert confidence[np.array(rows.split(", "), int) - 2].max() <= confidence.quantile(0.2)
-
-
 def test_a_second_run_keeps_and_ignores_the_first_ones_columns(pets, gbssl):
     gbssl("label pets.csv -t Kind -o one.csv")
     assert "earlier run: Kind_predicted" in gbssl("label one.csv -t Kind -o two.csv")

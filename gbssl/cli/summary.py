@@ -5,17 +5,16 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.special import betaincinv
 
 from gbssl import Result, propagate
 from gbssl._support.progress import Progress
 from gbssl.backends import HOST
 from gbssl.cli.job import say
+from gbssl.result.evaluation import accuracy_of
 from gbssl.tables.cells import counted, listing, quoted
 from gbssl.tables.target import Target
 
 _MOST_CLASSES_SHOWN = 25
-_MOST_ROWS_TO_SURVEY = 50_000
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 1000
 _MOST_TRAINING_CELLS = 5_000_000
@@ -58,16 +57,7 @@ def summarise(result: Result, features: Any, target: Target, rows: np.ndarray, s
     else:
         say("Suspect labels: none")
     if (target.codes < 0).any():
-        say(f"Label next: {_rows(rows[_to_label(result, target.codes, seed)])}")
-
-
-def _to_label(result: Result, codes: np.ndarray, seed: int) -> np.ndarray:
-    """`suggest` costs several solves, so a large table gets a draw from its least sure rows."""
-    if len(codes) <= _MOST_ROWS_TO_SURVEY:
-        return result.suggest(10)
-    unlabelled = np.flatnonzero(codes < 0)
-    doubtful = unlabelled[np.argsort(result.confidence[unlabelled])[: 10 + len(unlabelled) // 20]]
-    return np.random.default_rng(seed).permutation(doubtful)[:10]
+        say(f"Label next: {_rows(rows[result.suggest(10)])}")
 
 
 def _rows(numbers: np.ndarray) -> str:
@@ -88,10 +78,8 @@ def _class_counts(labels: np.ndarray, target: Target) -> Iterator[str]:
 
 
 def _share(is_right: np.ndarray) -> str:
-    right, wrong = int(is_right.sum()), int((~is_right).sum())
-    low = betaincinv(right, wrong + 1, 0.025) if right else 0
-    high = betaincinv(right + 1, wrong, 0.975) if wrong else 1
-    return f"{is_right.mean():6.1%}  (95% interval {low:.0%} to {high:.0%})"
+    found = accuracy_of(is_right)
+    return f"{found.accuracy:6.1%}  (95% interval {found.low:.0%} to {found.high:.0%})"
 
 
 def _held_out(result: Result, features: Any, codes: np.ndarray, seed: int) -> np.ndarray:

@@ -27,15 +27,19 @@ class Evaluation(NamedTuple):
 def evaluate_rows(
     given: Labels, codes: np.ndarray, rows: Any, truth: Any, level: float
 ) -> Evaluation:
+    level = check_positive("level", level, below=1)
+    rows, truth = _checked(as_vector(rows, "rows"), as_vector(truth, "truth"), given)
+    is_right = (given.classes[codes[rows]].astype(object) == truth) & (codes[rows] >= 0)
+    return accuracy_of(is_right, level)
+
+
+def accuracy_of(is_right: np.ndarray, level: float = 0.95) -> Evaluation:
     from scipy.special import betaincinv
 
-    tail = (1 - check_positive("level", level, below=1)) / 2
-    rows, truth = _checked(as_vector(rows, "rows"), as_vector(truth, "truth"), given)
-    right = int(((given.classes[codes[rows]].astype(object) == truth) & (codes[rows] >= 0)).sum())
-    wrong = len(rows) - right
+    right, wrong, tail = int(is_right.sum()), int((~is_right).sum()), (1 - level) / 2
     low = float(betaincinv(right, wrong + 1, tail)) if right else 0.0
     high = float(betaincinv(right + 1, wrong, 1 - tail)) if wrong else 1.0
-    return Evaluation(right / len(rows), low, high, len(rows), level)
+    return Evaluation(right / len(is_right), low, high, len(is_right), level)
 
 
 def _checked(rows: np.ndarray, truth: np.ndarray, given: Labels) -> tuple[np.ndarray, np.ndarray]:

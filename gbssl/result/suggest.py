@@ -11,7 +11,8 @@ from gbssl.result.survey import Survey
 
 _JUDGES = 8192  # the rows on which a candidate's worth is measured
 _ROUND = 64  # picks from one set of candidates
-_CANDIDATES = 192
+_CANDIDATES = 48, 192  # each takes a column in a solve, so large graphs get fewer
+_CANDIDATE_ROWS = 10**7
 _BASE_DOUBT = 0.1  # even a confident row may belong to a class that has no label yet
 
 
@@ -28,12 +29,13 @@ def best_to_label(method: Method, confidence: np.ndarray, count: int) -> np.ndar
     degrees, doubt = to_host(survey.degrees), 1 - confidence + _BASE_DOUBT
     picks = _in_unlabelled_components(method, degrees, count)
     judges = np.sort(rng.choice(n, min(n, _JUDGES), replace=False))
+    affordable = int(np.clip(_CANDIDATE_ROWS // n, *_CANDIDATES))
     for batch in spans(count - len(picks), max(_ROUND, count // 8)):
         taken, wanted = np.r_[given, picks], batch.stop - batch.start
         mass = to_host(survey.spread(taken, np.zeros_like(taken), slice(None)))[:, 0] / len(taken)
         promise = doubt * np.minimum(degrees, 3) ** 2 / (mass + 0.1) + 1e-12
         promise[taken] = 0
-        size = min(max(_CANDIDATES, 2 * wanted), n - len(taken))
+        size = min(max(affordable, 2 * wanted), n - len(taken))
         candidates = rng.choice(n, size, replace=False, p=promise / promise.sum())
         offers = to_host(survey.spread(candidates, np.arange(size), method.backend.upload(judges)))
         chosen = _greedy(offers.T / len(taken), mass[judges], doubt[judges], wanted)
