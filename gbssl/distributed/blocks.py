@@ -131,7 +131,7 @@ def as_block_features(data: Any, backend: str | None, name: str = "X") -> Featur
         shape = np.nan_to_num(array.shape, nan=1).astype(int)
         as_features(np.broadcast_to(0.0, shape), name=name)  # raises, in the usual words
     array = array.rechunk({1: -1}, method="tasks") if array.numblocks[1] > 1 else array
-    parts = list(array.to_delayed()[:, 0])
+    parts = list(array.to_delayed(optimize_graph=False)[:, 0])  # which keeps persisted chunks alive
     if is_kept := room().holds(array.nbytes):  # never, where the number of rows is unknown
         parts = keep(parts)
     rows, peaks, faults = zip(

@@ -6,8 +6,9 @@ whatever a lost worker held can be made again from the input.
 
 import math
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import dask
@@ -22,6 +23,7 @@ from gbssl.distributed.allocator import reusing_memory
 _LOCAL_LANES = 2  # one reads while the other computes, on threads of its own
 _BLOCKS_A_LANE = 16  # that fit in its memory
 _KEPT_SHARE = 0.25  # of all memory, for any one table
+_INTERPRETER_BYTES = 200_000_000  # of a worker's limit
 _FAN_IN = 8
 
 
@@ -52,33 +54,50 @@ def room() -> Room:
     client.wait_for_workers(1)
     workers = client.scheduler_info(n_workers=-1)["workers"].values()
     limits = [worker["memory_limit"] or free // len(workers) for worker in workers]
+    limits = [max(limit - _INTERPRETER_BYTES, limit // 4) for limit in limits]
     return Room(sum(worker["nthreads"] for worker in workers), sum(limits), min(limits), True)
 
 
 def task(function: Callable[..., Any], *arguments: Any) -> Delayed:
     """`function(*arguments)` on a worker. Arguments may be tasks, or lists of them."""
-    return _named(function, partial(_run, function), arguments)
+    # Dask is shown the inputs one by one: from a list of tasks it would drop the held results.
+    inputs: list[Delayed] = []
+
+    def hide(argument: Any) -> Any:
+        if isinstance(argument, Delayed):
+            inputs.append(argument)
+            return ...
+        return list(map(hide, argument)) if isinstance(argument, list) else argument
+
+    run = dask.delayed(partial(_run, function, hide(list(arguments))), pure=False)
+    return run(*inputs, dask_key_name=f"{_name_of(function)}-{uuid.uuid4().hex}")
 
 
 def device_task(backend: str, function: Callable[..., Any], *arguments: Any) -> Delayed:
     """`function(back end, *arguments)`. The worker finds the back end: the caller needs no GPU."""
-    return _named(function, partial(_run, partial(_run_on, backend, function)), arguments)
+    return task(partial(_run_on, function, backend), *arguments)
 
 
-def _named(function: Callable[..., Any], run: Callable[..., Any], arguments: tuple) -> Delayed:
-    """Dask learns how long tasks take by their name, and places them by that."""
-    while isinstance(function, partial):  # the innermost function says most
-        function = next(filter(callable, function.args), function.func)
-    name = funcname(function).strip("_<>")
-    return dask.delayed(run, pure=False)(*arguments, dask_key_name=f"{name}-{uuid.uuid4().hex}")
+def _name_of(function: Callable[..., Any]) -> str:
+    """That of the function inside any wrappers. Dask learns by name how long tasks take."""
+    while isinstance(function, partial):
+        wraps = function.args and isinstance(function.args[0], partial | FunctionType)
+        function = function.args[0] if wraps else function.func
+    return funcname(function).strip("_<>")
 
 
-def _run(function: Callable[..., Any], *arguments: Any) -> Any:
+def _run(function: Callable[..., Any], arguments: list[Any], *inputs: Any) -> Any:
     with showing_progress(False), reusing_memory(), HOST.session():
-        return function(*arguments)
+        return function(*_filled(arguments, iter(inputs)))
 
 
-def _run_on(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+def _filled(argument: Any, inputs: Iterator[Any]) -> Any:
+    if isinstance(argument, list):
+        return [_filled(each, inputs) for each in argument]
+    return next(inputs) if argument is ... else argument
+
+
+def _run_on(function: Callable[..., Any], name: str, *arguments: Any) -> Any:
     backend = choose_backend(name, HOST)
     with backend.session():
         return function(backend, *arguments)

@@ -41,7 +41,7 @@ class _BlockMatrix(Tall):
 
     def each(self, function: Callable[..., Any], *operands: np.ndarray | None) -> list[Delayed]:
         """Tasks for `function(operator, *operands)` on each block, with all on the back end."""
-        run = partial(_with_operator, self._scaling, function)
+        run = partial(_with_operator, function, self._scaling)
         return _each(self._features, run, *map(shared, operands))
 
     def gram_product(self, block: Array) -> Array:
@@ -56,18 +56,18 @@ class _BlockMatrix(Tall):
 
 def _each(features: Features, function: Callable[..., Any], *operands: Any) -> list[Delayed]:
     """Tasks for `function(features of a block, *operands)`."""
-    blocks, run = features.values, partial(_with_features, features.peak, function)
+    blocks, run = features.values, partial(_with_features, function, features.peak)
     return [device_task(blocks.backend, run, part, *operands) for part in blocks.parts]
 
 
 def _with_features(
-    peak: float, function: Callable[..., Any], backend: Backend, block: Array, *operands: Any
+    function: Callable[..., Any], peak: float, backend: Backend, block: Array, *operands: Any
 ) -> Any:
     return function(Features(backend.upload(block), peak, HOST), *operands)
 
 
 def _with_operator(
-    scaling: Scaling, function: Callable[..., Any], features: Features, *operands: Any
+    function: Callable[..., Any], scaling: Scaling, features: Features, *operands: Any
 ) -> Any:
     uploaded = (None if array is None else features.backend.upload(array) for array in operands)
     return function(as_operator(features, scaling), *uploaded)

@@ -9,7 +9,7 @@ from gbssl._support.progress import Progress
 from gbssl.backends import Array, Backend, spans
 from gbssl.distributed.cluster import compute, device_task, keep, shared, task
 from gbssl.distributed.lists import Found, Lists, as_lists, merge
-from gbssl.distributed.points import BlockPoints, Reader, points_of
+from gbssl.distributed.points import BlockPoints, Reader
 from gbssl.neighbors import Points, exact_search, search_distinct
 
 _MERGED_AT_ONCE = 8
@@ -66,7 +66,7 @@ def nearest_to(queries: Points, base: BlockPoints, k: int) -> Lists:
     """The `k` rows of `base` nearest to each of some points that are at hand."""
     blocks, rows = base.values, shared(np.arange(len(queries)))
     values = shared(queries.values if queries.rows is None else queries.values[queries.rows])
-    search = partial(_nearest, partial(points_of, queries.peak, queries.metric), base.read, k)
+    search = partial(_nearest, Reader(queries.peak, queries.metric), base.read, k)
     parts = [
         device_task(blocks.backend, search, values, part, cover.start)
         for part, cover in zip(blocks.parts, blocks.spans, strict=True)

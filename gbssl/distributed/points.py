@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from dask.delayed import Delayed
@@ -16,13 +16,16 @@ from gbssl.neighbors import DensePoints, Points
 from gbssl.neighbors.points import safe_scale
 from gbssl.neighbors.sparse import SparsePoints
 
-Reader = Callable[[Array], Any]
-"""From the values of some rows, on any back end, to their `Points`."""
 
+class Reader(NamedTuple):
+    """From the values of some rows, on any back end, to their `Points`."""
 
-def points_of(peak: float, metric: str, values: Array) -> Points:
-    kind = SparsePoints if backend_of(values).sparse.issparse(values) else DensePoints
-    return kind(values, peak, metric)
+    peak: float
+    metric: str
+
+    def __call__(self, values: Array) -> Points:
+        kind = SparsePoints if backend_of(values).sparse.issparse(values) else DensePoints
+        return kind(values, self.peak, self.metric)
 
 
 class BlockPoints(DensePoints):
@@ -31,7 +34,7 @@ class BlockPoints(DensePoints):
     def __init__(self, blocks: Blocks, peak: float, metric: str, is_sparse: bool = False) -> None:
         self.values, self.peak, self.metric, self.is_sparse = blocks, peak, metric, is_sparse
         self.backend, self.scale, self.rows = HOST, safe_scale(peak), None
-        self.read: Reader = partial(points_of, peak, metric)
+        self.read = Reader(peak, metric)
 
     @property
     def specimen(self) -> Points:

@@ -68,7 +68,7 @@ def nearest_among(
         lists = [task(_renumbered, found.lists_of(inside), numbers)] if len(inside) else []
         if given is not None:
             own = slice(*np.searchsorted(given.rows, [strip.start, strip.stop]))
-            lists.append(shared(Lists(*(table[own] for table in given))))
+            lists.append(Lists(*(table[own] for table in given)))
         parts.append(task(partial(_laid_out, strip, k), lists))
     return Strips(keep(parts), strips, found.search, found.recall)
 

@@ -116,7 +116,7 @@ class WorkerWalk(BlockWalk):
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """`function(held, walk, *arguments)` on the worker."""
-        sent = shared([_packed(each) for each in arguments])
+        sent = [_packed(each) for each in arguments]
         return compute(
             device_task(self.strips.backend, partial(_call, function), self._held, sent)
         )[0]
