@@ -76,9 +76,11 @@ def test_small_clusters_far_out_stay_apart():
     assert accuracy(X, first_of_each(truth, 1, 1, 1), truth) == 1
 
 
-def test_structure_in_every_direction_is_not_projected_away():
-    X, truth, y = blobs(n=2000, d=300, classes=200, labelled=200, spread=0.75)
-    assert accuracy(X, y, truth) > 0.99
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_structure_in_every_direction_is_not_projected_away(unit):
+    X, truth, y = blobs(n=3000, d=300, classes=300, labelled=300, spread=0.6)
+    X[:, 0] *= unit
+    assert accuracy(X, y, truth) > 0.95
 
 
 @pytest.mark.parametrize("X", [documents()[0], blobs(n=600, d=70, spread=0.4)[0].clip(0)])

@@ -37,6 +37,7 @@ class ColumnScaler:
         median = xp.median(typical)
         self.limits = _TAIL * xp.maximum(typical, median)
         self.gains = self.limits / xp.maximum(spreads, _LOUDEST * median)
+        self.turns_down = bool((spreads > _LOUDEST * median).any())
 
     def _read(self, points: Points, rows: slice) -> Array:
         if isinstance(points, SparsePoints):

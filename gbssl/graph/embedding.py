@@ -42,14 +42,16 @@ class Embedding:
         if self._words is not None:
             return self._words.apply(points)
         scaler, basis, backend = self._scaler, self._basis, points.backend
-        if scaler is None or basis is None:
-            return points
-        values = backend.xp.empty((len(points), basis.shape[1]), dtype=basis.dtype)
+        if scaler is None or (basis is None and not scaler.turns_down):
+            return points  # which saves a copy of wide embeddings
+        width = scaler.gains.shape[0] if basis is None else basis.shape[1]
+        values = backend.xp.empty((len(points), width), dtype=scaler.gains.dtype)
 
         def project(rows: slice) -> None:
-            values[rows] = scaler.apply(points, rows) @ basis
+            block = scaler.apply(points, rows)
+            values[rows] = block if basis is None else block @ basis
 
-        backend.map(project, backend.chunks(len(points), basis.shape[0]))
+        backend.map(project, backend.chunks(len(points), scaler.gains.shape[0]))
         return DensePoints(values, 1.0, "euclidean")
 
 

@@ -8,7 +8,8 @@ from gbssl.neighbors import DensePoints, exact_search
 
 _WIDTHS = 48, 96, 192
 _OVERSAMPLE = 16
-_MOST_LOST = 0.04  # of the variance: what neighbours may still share in the dropped directions
+_LEAST_KEPT = 0.4
+_MOST_LOST = 0.08  # of the variance: what neighbours may still share in the dropped directions
 _NEIGHBORS = 5
 _ROWS_A_NEIGHBOR = 40
 _DAMPING = 0.15
@@ -20,17 +21,19 @@ def fit_projection(sample: Array, rng: np.random.Generator) -> Array | None:
     centred = (sample - sample.mean(axis=0)).astype(np.float32)
     total = float((centred * centred).sum())
     for width in _WIDTHS:
-        if full <= _WIDTHS[0]:
-            basis = backend.xp.eye(full, dtype=np.float32)
-        elif width < full:
+        if full > (width if width == _WIDTHS[0] else 2 * width):  # else hardly worth a loss
             directions, _ = leading_directions(centred, min(width + _OVERSAMPLE, full), rng)
             basis = directions[:, : min(width, count - 1)]
+        elif full <= _WIDTHS[-1]:
+            basis = backend.xp.eye(full, dtype=np.float32)
         else:
             break
         projected = centred @ basis
         near = _neighbors(projected)
         shared = (centred * centred[near[:, 0]]).sum() - (projected * projected[near[:, 0]]).sum()
-        if float(shared) <= _MOST_LOST * total:
+        # The less is kept, the less the neighbours found in it can show what was lost.
+        kept = float((projected * projected).sum()) / total
+        if kept >= _LEAST_KEPT and float(shared) <= _MOST_LOST * kept**2 * total:
             whitening = backend.upload(_local_whitening(projected, near).astype(np.float32))
             return (basis @ whitening).astype(sample.dtype)
     return None
