@@ -44,7 +44,7 @@ def race(benchmark, record):
             rows.append(("", name, theirs, quality(outcome), f"{theirs / seconds:.2f}x"))
             benchmark.extra_info[name] = theirs
         ratio = min(row[2] for row in rows) / seconds
-        record(work, seconds, own_quality, ratio >= target, f"{target}x")
+        record(work, seconds, own_quality, ratio >= (target or 0), target and f"{target}x")
         ROWS.extend(rows)
         return ratio
 

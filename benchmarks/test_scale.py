@@ -61,15 +61,17 @@ def test_small_default_call(rows, race):
     X, truth = (part[:rows] for part in load("usps"))
     X, y = X.astype(np.float32), draw_labels(truth, 20, seed=0)
     spreading = LabelSpreading(kernel="knn", n_neighbors=11, alpha=0.95, max_iter=10_000, n_jobs=-1)
-    ratio = race(
+    race(
         f"Whole default call, {rows:,} rows of USPS",
         lambda: gbssl.propagate(X, y).labels,
-        {"LabelSpreading": lambda: spreading.fit(X, y).transduction_},
-        target=1,
+        {
+            "pynndescent + SciPy cg": lambda: peers.nndescent_and_cg(X, y),
+            "LabelSpreading": lambda: spreading.fit(X, y).transduction_,
+        },
+        target=None,  # the accuracies are far apart
         quality=peers.accuracy_judge(truth, y),
         rounds=7,
     )
-    assert ratio >= 1
 
 
 def test_sparse_search(race):

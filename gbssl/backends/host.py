@@ -58,6 +58,17 @@ class HostBackend(Backend):
     def product(self, matrix: Sparse) -> Product:
         return StripProduct(matrix)
 
+    def row_sums(self, matrix: Sparse) -> Array:
+        sums, filled = np.zeros(matrix.shape[0]), np.flatnonzero(np.diff(matrix.indptr))
+
+        def add_up(part: slice) -> None:  # in parts, so that the entries are never widened whole
+            starts, stop = matrix.indptr[filled[part]], matrix.indptr[filled[part.stop - 1] + 1]
+            entries = matrix.data[starts[0] : stop].astype(np.float64, copy=False)
+            sums[filled[part]] = np.add.reduceat(entries, starts - starts[0])
+
+        self.map(add_up, self.chunks(len(filled), matrix.nnz // max(len(filled), 1) // 4))
+        return sums
+
     def row_dots(self, left: Array, right: Array) -> Array:
         return np.vecdot(left, right)
 
@@ -68,13 +79,13 @@ class HostBackend(Backend):
         def partial(parts: list[Array]) -> Array:
             return np.einsum("ij,ij->j", *parts).reshape(-1, left.shape[1]).sum(axis=0)
 
-        return sum(self.map(partial, _folded(left, right)))
+        return sum(_over_pieces(partial, left, right))
 
     def column_peaks(self, block: Array) -> Array:
         def partial(parts: list[Array]) -> Array:
             return np.abs(parts[0]).max(axis=0).reshape(-1, block.shape[1]).max(axis=0)
 
-        return np.max(self.map(partial, _folded(block)), axis=0)
+        return np.max(_over_pieces(partial, block), axis=0)
 
     def add_scaled(self, base: Array, factors: Array, block: Array, out: Array) -> None:
         tiled = np.tile(factors, _FOLD)
@@ -82,7 +93,7 @@ class HostBackend(Backend):
         def update(parts: list[Array]) -> None:
             np.add(parts[0], tiled[: parts[1].shape[1]] * parts[1], out=parts[2])
 
-        self.map(update, _folded(base, block, out))
+        _over_pieces(update, base, block, out)
 
     def smallest(self, tile: Array, limits: Array, ids: Array, k: int) -> Array:
         if max(tile.shape) > 2**16:
@@ -94,6 +105,12 @@ def _host() -> Backend:
     from gbssl.backends import HOST
 
     return HOST
+
+
+def _over_pieces(function: Callable[[list[Array]], Outcome], *blocks: Array) -> list[Outcome]:
+    if blocks[0].size > HostBackend.chunk_elements:
+        return threads.parallel_map(function, _folded(*blocks), None)
+    return [function(piece) for piece in _folded(*blocks)]
 
 
 def _folded(*blocks: Array) -> list[list[Array]]:

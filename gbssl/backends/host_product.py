@@ -10,7 +10,9 @@ from gbssl.backends.base import Array, Sparse
 
 _THREADED = 400_000  # multiplications below which waking a thread costs more than it saves
 _STRIP_ROWS = 50_000
-_PATIENCE = 4  # products before reordering the entries, which costs about as much
+# Products before reordering the entries, which costs about three. A float32 matrix is nearly
+# always in a long iteration, and a float64 one often serves only a few checks.
+_PATIENCE = {4: 2, 8: 12}
 
 
 class StripProduct:
@@ -49,7 +51,7 @@ class StripProduct:
                     matrix, size * -(-matrix.shape[0] // (size * _STRIP_ROWS))
                 )
         self._uses += width > 1
-        if width == 1 or self._uses <= _PATIENCE:
+        if width == 1 or self._uses <= _PATIENCE[matrix.dtype.itemsize]:
             return self._by_row
         if not self._by_column:
             self._by_column = threads.parallel_map(_sorted_by_column, self._by_row, None)

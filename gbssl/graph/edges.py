@@ -1,5 +1,7 @@
 """From lists of edges to CSR matrices."""
 
+from operator import call
+
 import numpy as np
 
 from gbssl.backends import Array, Sparse, backend_of
@@ -26,8 +28,8 @@ def from_triples(rows: Array, columns: Array, weights: Array, n: int) -> Sparse:
 
 def both_ways(matrix: Sparse) -> tuple[Sparse, Sparse]:
     """A matrix and its transpose, each with sorted columns."""
-    transposed = matrix.T.tocsr()
-    return transposed.T.tocsr(), transposed  # transposing twice is the fastest way to sort
+    forward, backward = backend_of(matrix).map(call, [matrix.sorted_indices, matrix.T.tocsr])
+    return forward, backward
 
 
 def union(matrix: Sparse) -> Sparse:

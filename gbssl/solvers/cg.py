@@ -43,7 +43,8 @@ def _after_steps(walk: Walk, alpha: float, sources: Array, steps: int) -> Array:
 
 def symmetric_sources(walk: Walk, sources: Array, dtype: Any) -> tuple[Array, Callable]:
     """D^1/2 B, scaled to suit `dtype`, and the way back from that system's solution."""
-    rooted = sources * walk.roots[:, None]
-    unit = float(walk.backend.column_peaks(rooted).max()) or 1.0
-    rooted /= unit
-    return rooted.astype(dtype, copy=False), lambda found: found * (unit / walk.roots)[:, None]
+    backend, xp = walk.backend, walk.backend.xp
+    unit = float((xp.sqrt(backend.row_dots(sources, sources)) * walk.roots).max()) or 1.0
+    rooted = xp.empty(sources.shape, dtype=dtype)
+    xp.multiply(sources, (walk.roots / unit)[:, None], out=rooted)
+    return rooted, lambda found: found * (unit / walk.roots)[:, None]

@@ -40,8 +40,9 @@ class Walk:
     @cached_property
     def transitions(self) -> Sparse:
         """T, in float64."""
-        degrees = self.backend.per_entry(self.weights, self.degrees)
-        return self.backend.with_data(self.weights, self.weights.data / degrees)
+        data = self.backend.per_entry(self.weights, self.degrees)
+        self.backend.xp.divide(self.weights.data, data, out=data)
+        return self.backend.with_data(self.weights, data)
 
     @cached_property
     def step(self) -> Product:
@@ -54,8 +55,11 @@ class Walk:
 
     def similar(self, dtype: Any, all_roots: Array | None = None) -> Sparse:
         """S. A walk that holds only some rows of the weights needs the roots of all."""
-        data = self.weights.data / self.backend.per_entry(self.weights, self.roots)
-        data /= (self.roots if all_roots is None else all_roots)[self.weights.indices]
+        working = np.promote_types(dtype, self.weights.dtype)
+        data = self.backend.per_entry(self.weights, (1 / self.roots).astype(working))
+        data *= self.weights.data
+        inverse_roots = 1 / (self.roots if all_roots is None else all_roots)
+        data *= inverse_roots.astype(working)[self.weights.indices]
         return self.backend.with_data(self.weights, data.astype(dtype, copy=False))
 
     def symmetric_step(self, dtype: Any) -> Product:
