@@ -18,10 +18,11 @@ _NAMES = {
         usps_skewed pendigits_skewed fashion_skewed""",
     # Other sets that were in view while the default was designed.
     "tables": """covertype10k skin10k shuttle10k letter10k segment spambase banana wdbc dna vehicle
-        vowel usps_dominant pendigits_merged optdigits_outliers satimage_spikes pendigits_narrow""",
+        vowel usps_dominant pendigits_merged optdigits_outliers usps_outliers satimage_spikes
+        pendigits_narrow""",
     # No setting of the default was chosen on these.
     "held-out": """breast_cancer iris wine texture phoneme magic10k page_blocks twonorm ionosphere
-        libras isolet_merged satimage_dominant fashion10k_dominant usps_outliers pendigits_spikes
+        libras isolet_merged satimage_dominant fashion10k_dominant pendigits_spikes
         satimage_narrow""",
 }
 GROUPS = {group: names.split() for group, names in _NAMES.items()}

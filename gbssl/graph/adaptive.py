@@ -21,21 +21,34 @@ def adaptive_weights(indices: Array, gaps: Array) -> Sparse:
 
 
 def bandwidths(indices: Array, gaps: Array) -> Array:
-    backend = backend_of(indices)
-    return backend.xp.maximum(backend.row_peaks(backend.xp.where(indices >= 0, gaps, 0)), 1e-290)
+    backend, xp = backend_of(indices), backend_of(indices).xp
+
+    def farthest(rows: slice) -> Array:
+        return backend.row_peaks(xp.where(indices[rows] >= 0, gaps[rows], 0))
+
+    return xp.maximum(xp.concatenate(backend.map(farthest, backend.chunks(*gaps.shape))), 1e-290)
 
 
 def one_way_weights(indices: Array, gaps: Array, own: Array, reach: Array) -> Array:
     """For the lists of some rows, given their `own` bandwidths and those of all rows."""
-    xp = backend_of(indices).xp
-    gaps = xp.where(indices >= 0, gaps, 0)
-    exponents = xp.minimum(gaps / xp.minimum(own[:, None], reach[indices]), _FAINTEST / _DECAY)
-    return xp.exp(exponents.astype(np.float32) * -_DECAY)
+    backend, xp = backend_of(indices), backend_of(indices).xp
+    weights = xp.empty(gaps.shape, dtype=np.float32)
+
+    def weigh(rows: slice) -> None:
+        widths = xp.minimum(own[rows, None], reach[indices[rows]])
+        ratios = xp.where(indices[rows] >= 0, gaps[rows], 0) / widths
+        weights[rows] = xp.exp(xp.minimum(ratios, _FAINTEST / _DECAY).astype(np.float32) * -_DECAY)
+
+    backend.map(weigh, backend.chunks(*gaps.shape))
+    return weights
 
 
 def blend(forward: Sparse, backward: Sparse) -> Sparse:
     """Some rows of the weights, from those of the one-way matrix and of its transpose."""
-    backend = backend_of(forward)
-    sums, larger = forward + backward, forward.maximum(backward)  # one pattern, in one order
-    smaller = sums.data - larger.data
-    return backend.with_data(sums, _ONE_WAY * larger.data + (1 - _ONE_WAY) * smaller)
+    combine = forward.__add__, forward.maximum  # they give one pattern, in one order
+    sums, larger = backend_of(forward).map(lambda operation: operation(backward), combine)
+    sums.data -= larger.data
+    sums.data *= 1 - _ONE_WAY
+    larger.data *= _ONE_WAY
+    sums.data += larger.data
+    return sums

@@ -10,6 +10,7 @@ _WIDTHS = 48, 96, 192
 _OVERSAMPLE = 16
 _LEAST_KEPT = 0.4
 _MOST_LOST = 0.08  # of the variance: what neighbours may still share in the dropped directions
+_FAR = 2  # times the median distance from the centre
 _NEIGHBORS = 5
 _ROWS_A_NEIGHBOR = 40
 _DAMPING = 0.15
@@ -18,7 +19,7 @@ _DAMPING = 0.15
 def fit_projection(sample: Array, rng: np.random.Generator) -> Array | None:
     """A (d, r) basis, or None where structure is spread over too many directions to drop any."""
     backend, (count, full) = backend_of(sample), sample.shape
-    centred = (sample - sample.mean(axis=0)).astype(np.float32)
+    centred = _without_outliers(sample)
     total = float((centred * centred).sum())
     for width in _WIDTHS:
         if full > (width if width == _WIDTHS[0] else 2 * width):  # else hardly worth a loss
@@ -37,6 +38,16 @@ def fit_projection(sample: Array, rng: np.random.Generator) -> Array | None:
             whitening = backend.upload(_local_whitening(projected, near).astype(np.float32))
             return (basis @ whitening).astype(sample.dtype)
     return None
+
+
+def _without_outliers(sample: Array) -> Array:
+    """The centred sample, with far rows drawn in so that they do not choose the directions."""
+    backend = backend_of(sample)
+    xp, centred = backend.xp, (sample - sample.mean(axis=0)).astype(np.float32)
+    lengths = xp.sqrt(backend.row_dots(centred, centred))
+    limit = _FAR * xp.median(lengths) + 1e-30
+    centred *= (limit / xp.maximum(lengths, limit))[:, None]
+    return centred
 
 
 def _neighbors(projected: Array) -> Array:

@@ -64,6 +64,7 @@ class Auto(Method):
             densities = spread * backend.upload(weights)
             densities[~settled] = 0
             evidence, shares = self._refine(densities, one_hot, weights)
+            del densities
             weights *= _pull(shares)
         else:
             shares = shares_from_counts(self.labels.counts) if shares is None else shares
@@ -81,7 +82,7 @@ class Auto(Method):
         # The plain series would take as many terms as the horizon has steps.
         if problem.alpha or not self.converges or problem.solver.name == "neumann":
             return solution
-        alpha = stretched_alpha(self.diffusion.alpha, *sources.shape)
+        alpha = stretched_alpha(self.diffusion.alpha, len(self.graph), self.labels.counts)
         starves = partial(is_starved, solution.values, self.labels.counts)
         # Finding the reachable rows is a search on the host, so it comes last.
         if not (alpha and starves(len(self.graph)) and starves(int(self.reachable.sum()))):
@@ -92,12 +93,12 @@ class Auto(Method):
     def _refine(
         self, densities: Array, one_hot: Array, weights: np.ndarray
     ) -> tuple[Array, np.ndarray]:
-        """Calibrated evidence from the densities of all classes, and the class shares used."""
+        """Calibrated evidence, and the class shares used. Overwrites `densities`."""
         backend, labels, prior = self.backend, self.labels, self.problem.prior
         held_out = self._hold_out(densities, weights)
         shares = estimate_shares(densities, labels.counts) if prior is None else prior
-        votes = _sharpened(densities)
-        votes *= backend.upload(_pull(shares) ** _SHARPNESS)
+        support = densities @ backend.upload(shares)
+        votes = _sharpened(densities, backend.upload(_pull(shares)))
         opinion = beliefs_matching(votes, backend.upload(shares), self._matching_steps())
         opinion, voice = with_features(self.graph, opinion, self.labelled, one_hot)
         hits = (to_host(opinion[self.labelled].argmax(axis=1)) == labels.codes)[held_out]
@@ -107,7 +108,7 @@ class Auto(Method):
             "held_out_accuracy": float(hits.mean()) if len(hits) else None,
         }
         votes = smoothed(self.graph, opinion, self.labelled, one_hot)
-        return calibrated(votes, densities @ backend.upload(shares), labels, hits), shares
+        return calibrated(votes, support, labels, hits), shares
 
     def _hold_out(self, densities: Array, weights: np.ndarray) -> np.ndarray:
         """Take each label's own part out of its row, so that it is judged like any other row.
@@ -141,8 +142,14 @@ def _pull(shares: np.ndarray) -> np.ndarray:
     return np.maximum(shares / shares.max(), 1e-4) ** _SHARE_POWER
 
 
-def _sharpened(densities: Array) -> Array:
-    backend = backend_of(densities)
-    votes = densities + _BACKGROUND * backend.row_peaks(-densities)[:, None]
-    votes *= reciprocal(backend.row_peaks(votes))[:, None]
-    return votes**_SHARPNESS
+def _sharpened(densities: Array, pulls: Array) -> Array:
+    """`densities`, turned in place into votes."""
+    backend, weights = backend_of(densities), pulls**_SHARPNESS
+
+    def sharpen(rows: slice) -> None:
+        votes = densities[rows] + _BACKGROUND * backend.row_peaks(-densities[rows])[:, None]
+        votes *= reciprocal(backend.row_peaks(votes))[:, None]
+        densities[rows] = votes**_SHARPNESS * weights
+
+    backend.map(sharpen, backend.chunks(*densities.shape))
+    return densities

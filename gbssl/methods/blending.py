@@ -30,13 +30,16 @@ def with_features(
         return opinion, 0.0
     model, shares = Discriminant(graph.space), territory(opinion, xp.ones(opinion.shape[1]))
     guess_weight = min(_GUESSES_A_COLUMN * model.points.width / len(graph), 1)
-    blended, voice = opinion, 0.0
-    for _ in range(_ROUNDS):
-        lessons = blended * guess_weight
-        lessons[given] = one_hot
-        second = beliefs_matching(model.votes(lessons), shares)
-        voice = voice or min(_VOICE * cut * (cut / max(_cut(graph, second), cut)) ** 3, _LOUDEST)
-        blended = beliefs_matching(opinion * xp.exp(voice * second), shares)
+    blended, voice = opinion.copy(), 0.0
+    for _ in range(_ROUNDS):  # in place, because these blocks can be large
+        blended *= guess_weight
+        blended[given] = one_hot
+        blended = beliefs_matching(model.votes(blended), shares)
+        voice = voice or min(_VOICE * cut * (cut / max(_cut(graph, blended), cut)) ** 3, _LOUDEST)
+        blended *= voice
+        xp.exp(blended, out=blended)
+        blended *= opinion
+        blended = beliefs_matching(blended, shares)
     return blended, voice
 
 

@@ -38,17 +38,35 @@ class Discriminant:
         own part in those means, which would only confirm its belief.
         """
         points, backend, home = self.points, self.points.backend, backend_of(beliefs)
-        xp, beliefs = backend.xp, move(beliefs, backend)[self.copies.firsts]
-        weights = beliefs / (xp.ones(len(points)) @ beliefs + 1e-30)
-        means = sum(points.blockwise(partial(_weighted_sums, self._standard), weights))
-        products = xp.concatenate(points.blockwise(partial(_products, self._standard, means)))
-        fair = products - self._squares[:, None] * weights
-        # Among few columns the missing part would give a row's class away; among many, the part.
-        is_wide = points.width > _WIDE * beliefs.shape[1]
-        slopes, offsets = _fit(fair if is_wide else products, beliefs)
-        scores = fair @ backend.upload(slopes) + backend.upload(offsets)
-        scores -= backend.row_peaks(scores)[:, None]
-        return move(xp.exp(xp.maximum(scores, -60))[self.copies.groups], home)
+        xp, copies, beliefs = backend.xp, self.copies, move(beliefs, backend)
+        beliefs = beliefs if copies.all_distinct else beliefs[copies.firsts]
+        sizes = xp.ones(len(points)) @ beliefs + 1e-30
+        means = sum(points.blockwise(partial(_weighted_sums, self._standard), beliefs)) / sizes
+        table = _joined(points.blockwise(partial(_products, self._standard, means)))
+        chunks = backend.chunks(*table.shape)
+
+        def fair(rows: slice) -> Array:
+            return table[rows] - self._squares[rows, None] * (beliefs[rows] / sizes)
+
+        def moments(rows: slice) -> Array:
+            # Among few columns, the lack of its own part would give a row's class away.
+            values = fair(rows) if points.width > _WIDE * table.shape[1] else table[rows]
+            weighted = values * (beliefs[rows] @ xp.ones(table.shape[1]))[:, None]
+            return xp.stack([beliefs[rows].T @ values, weighted.T @ values])
+
+        fitted = _fit(to_host(sizes), *to_host(sum(backend.map(moments, chunks))))
+        slopes, offsets = map(backend.upload, fitted)
+
+        def vote(rows: slice) -> None:
+            scores = fair(rows) @ slopes + offsets
+            table[rows] = xp.exp(xp.maximum(scores - backend.row_peaks(scores)[:, None], -60))
+
+        backend.map(vote, chunks)
+        return move(table if copies.all_distinct else table[copies.groups], home)
+
+
+def _joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else backend_of(parts[0]).xp.concatenate(parts)
 
 
 def _scaled(points: Points, standard: Array, term: Callable[[Array, slice], Array]) -> list[Array]:
@@ -87,19 +105,20 @@ def _squares(standard: Array, points: Points) -> Array:
 def _products(standard: Array, means: Array, points: Points) -> Array:
     if isinstance(points, SparsePoints):
         return points.sparse(slice(None)) @ means
-    return points.backend.xp.concatenate(_scaled(points, standard, lambda block, _: block @ means))
+    table = points.backend.xp.empty((len(points), means.shape[1]))
+
+    def fill(block: Array, rows: slice) -> None:
+        table[rows] = block @ means.astype(block.dtype)
+
+    _scaled(points, standard, fill)
+    return table
 
 
-def _fit(values: Array, beliefs: Array) -> tuple[np.ndarray, np.ndarray]:
+def _fit(sizes: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The slopes and offsets of the log-likelihoods under normal classes with one covariance."""
-    xp, count = backend_of(values).xp, values.shape[1]
-    weights = beliefs @ xp.ones(count)
-    centre = weights @ values / weights.sum()
-    values = values - centre
-    sizes = to_host(xp.ones(values.shape[0]) @ beliefs) + 1e-30
-    means = to_host(beliefs.T @ values) / sizes[:, None]
-    scatter = to_host((values * weights[:, None]).T @ values)
-    within = (scatter - (means.T * sizes) @ means) / sizes.sum()
-    ridge = _RIDGE * np.trace(within) + 1e-9 * np.trace(scatter) / sizes.sum() + 1e-300
-    slopes = np.linalg.solve(within + ridge / count * np.eye(count), means.T)
-    return slopes, -((to_host(centre) + means / 2) * slopes.T).sum(axis=1)
+    means, count = sums / sizes[:, None], len(sizes)
+    centre = sizes @ means / sizes.sum()
+    within = (squares - sums.T @ means) / sizes.sum()
+    ridge = _RIDGE * np.trace(within) + 1e-9 * np.trace(squares) / sizes.sum() + 1e-300
+    slopes = np.linalg.solve(within + ridge / count * np.eye(count), (means - centre).T)
+    return slopes, -((means + centre) / 2 * slopes.T).sum(axis=1)
