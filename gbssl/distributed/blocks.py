@@ -70,6 +70,10 @@ class Blocks:
         """The same, as one block."""
         return task(stacked, self._pieces(rows)[0])
 
+    def gather(self, rows: np.ndarray) -> Array:
+        """The same, with the caller."""
+        return stacked(list(compute(*self._pieces(rows)[0])))
+
     def merged(self, share: float = 1.0) -> Self:
         """With neighbours joined up to a `share` of a full block: each task has its overhead."""
         space = room()

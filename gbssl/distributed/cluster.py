@@ -48,7 +48,8 @@ class Room(NamedTuple):
 
 
 def room() -> Room:
-    free, client = HOST.free_bytes(), getattr(get_scheduler(), "__self__", None)
+    free = HOST.free_bytes()
+    client: Any = getattr(get_scheduler(), "__self__", None)
     if not hasattr(client, "scheduler_info"):
         return Room(_LOCAL_LANES, free, free, spills=False)
     client.wait_for_workers(1)
@@ -58,7 +59,7 @@ def room() -> Room:
     return Room(sum(worker["nthreads"] for worker in workers), sum(limits), min(limits), True)
 
 
-def task(function: Callable[..., Any], *arguments: Any) -> Delayed:
+def task(function: Callable[..., Any], *arguments: Any, name: str | None = None) -> Delayed:
     """`function(*arguments)` on a worker. Arguments may be tasks, or lists of them."""
     # Dask is shown the inputs one by one: from a list of tasks it would drop the held results.
     inputs: list[Delayed] = []
@@ -70,7 +71,7 @@ def task(function: Callable[..., Any], *arguments: Any) -> Delayed:
         return list(map(hide, argument)) if isinstance(argument, list) else argument
 
     run = dask.delayed(partial(_run, function, hide(list(arguments))), pure=False)
-    return run(*inputs, dask_key_name=f"{_name_of(function)}-{uuid.uuid4().hex}")
+    return run(*inputs, dask_key_name=f"{name or name_of(function)}-{uuid.uuid4().hex}")
 
 
 def device_task(backend: str, function: Callable[..., Any], *arguments: Any) -> Delayed:
@@ -78,7 +79,7 @@ def device_task(backend: str, function: Callable[..., Any], *arguments: Any) -> 
     return task(partial(_run_on, function, backend), *arguments)
 
 
-def _name_of(function: Callable[..., Any]) -> str:
+def name_of(function: Callable[..., Any]) -> str:
     """That of the function inside any wrappers. Dask learns by name how long tasks take."""
     while isinstance(function, partial):
         wraps = function.args and isinstance(function.args[0], partial | FunctionType)

@@ -11,7 +11,7 @@ from dask.delayed import Delayed
 
 from gbssl.backends import HOST, Array, backend_of
 from gbssl.distributed.blocks import Blocks
-from gbssl.distributed.cluster import compute, task
+from gbssl.distributed.cluster import compute, name_of, shared, task
 from gbssl.neighbors import DensePoints, Points
 from gbssl.neighbors.points import safe_scale
 from gbssl.neighbors.sparse import SparsePoints
@@ -49,12 +49,12 @@ class BlockPoints(DensePoints):
 
     def gather(self, rows: np.ndarray) -> Points:
         distinct, places = np.unique(rows, return_inverse=True)
-        return self.read(compute(self.values.take(distinct))[0][places])
+        return self.read(self.values.gather(distinct)[places])
 
     def tasks(self, function: Callable[..., Any], *tables: np.ndarray) -> list[Delayed]:
-        run, blocks = partial(_on_points, function, self.read), self.values
+        sent, name, blocks = shared(function), name_of(function), self.values  # it may be large
         return [
-            task(run, part, *(table[rows] for table in tables))
+            task(_on_points, sent, self.read, part, *(t[rows] for t in tables), name=name)
             for part, rows in zip(blocks.parts, blocks.spans, strict=True)
         ]
 

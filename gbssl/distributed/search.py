@@ -65,7 +65,9 @@ def nearest_among(
     strips, parts = strip_spans(n, k * (_BYTES_A_NEIGHBOR + width)), []
     for strip in strips:
         inside = np.arange(*np.searchsorted(rows, [strip.start, strip.stop]), dtype=np.int32)
-        lists = [task(_renumbered, found.lists_of(inside), numbers)] if len(inside) else []
+        lists: list[Delayed | Lists] = []
+        if len(inside):
+            lists.append(task(_renumbered, found.lists_of(inside), numbers))
         if given is not None:
             own = slice(*np.searchsorted(given.rows, [strip.start, strip.stop]))
             lists.append(Lists(*(table[own] for table in given)))
@@ -93,7 +95,7 @@ def nearest_others(points: BlockPoints, copies: Copies, recipe: Recipe) -> Strip
     n, groups = len(points), copies.groups
     k = min(recipe.k, n - 1) + 1
     members = np.argsort(groups, kind="stable")
-    starts = np.searchsorted(groups[members], groups)
+    starts: np.ndarray = np.searchsorted(groups[members], groups)
     is_surplus = np.zeros(n, bool)
     is_surplus[members] = np.arange(n) - starts[members] >= k
     surplus = np.flatnonzero(is_surplus & (groups >= 0))

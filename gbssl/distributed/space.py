@@ -7,12 +7,16 @@ from gbssl.distributed.points import BlockPoints
 from gbssl.graph import Space
 from gbssl.neighbors import Copies, Neighbors, Points, find_copies
 
+_MOST_ROWS = 2**31 - 1  # neighbours are numbered in int32
+
 
 class BlockSpace(Space):
     distinct: BlockPoints
 
     @cached_property
     def raw(self) -> BlockPoints:
+        if (n := self.features.shape[0]) > _MOST_ROWS:
+            raise ValueError(f"X has {n:,} rows, and a graph can have at most {_MOST_ROWS:,}.")
         return BlockPoints(self.features.values, self.features.peak, self.recipe.metric)
 
     @cached_property
