@@ -22,7 +22,7 @@ def test_a_component_with_no_label(method, solver, backend):
     assert result.labels.tolist() == [0, 0, 0, 1, 1, 1, -1, -1, -1]
     assert result.unreached.tolist() == [False] * 6 + [True] * 3
     assert (result.proba[6:] == 0.5).all()
-    assert (result.top(2)[0][6:] == -1).all()
+    assert (result.top(2)[6:] == -1).all()
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

@@ -20,7 +20,14 @@ X, _, Y = blobs(n=300, d=40, spread=0.5)
 
 def propagated(X, **options):
     result = gbssl.propagate(X, Y, **options)
-    return [result.labels, result.scores, result.proba, result.confidence, *result.top(2)]
+    return [
+        result.labels,
+        result.scores,
+        result.proba,
+        result.confidence,
+        result.top(2),
+        result.top_proba(2),
+    ]
 
 
 def fitted(model, X):

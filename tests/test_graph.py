@@ -51,6 +51,12 @@ def test_lnp_weights_are_the_best_on_the_simplex(width, k, form, backend):
         assert errors[0] <= errors[1] * (1 + 1e-6) + 2e-6 * np.sum(differences**2) / k
 
 
+def test_lnp_rows_sum_to_exactly_one_in_float32(backend):
+    W = gbssl.knn_graph(blobs()[0].astype("f4"), weights="lnp", backend=backend).weights
+    assert W.dtype == np.float32
+    assert (W.astype(np.float64).sum(axis=1) == 1).all()
+
+
 def test_lnp_among_copies_shares_equally(backend):
     W = gbssl.knn_graph(np.zeros((4, 2)), 2, weights="lnp", backend=backend).weights.toarray()
     np.testing.assert_allclose(W[3], [0.5, 0.5, 0, 0])

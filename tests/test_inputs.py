@@ -117,8 +117,8 @@ def test_given_labels_stay_as_given(method):
     y = rng().integers(0, 3, 120)
     result = gbssl.propagate(blobs()[0], y, method=method)
     np.testing.assert_array_equal(result.labels, y)
-    np.testing.assert_array_equal(result.top(3)[0][:, 0], y)
-    np.testing.assert_array_equal(np.sort(result.top(3)[0]), np.tile([0, 1, 2], (120, 1)))
+    np.testing.assert_array_equal(result.top(3)[:, 0], y)
+    np.testing.assert_array_equal(np.sort(result.top(3)), np.tile([0, 1, 2], (120, 1)))
     np.testing.assert_array_equal(result.proba, np.eye(3)[y])
 
 

@@ -131,4 +131,6 @@ def test_batches_of_classes_give_the_same_result(method, backend, monkeypatch):
     np.testing.assert_allclose(batched.scores, whole.scores, atol=1e-5)
     np.testing.assert_allclose(batched.proba.max(axis=1), batched.confidence)
     for k in 3, 7:
-        np.testing.assert_array_equal(batched.top(k)[0], whole.top(k)[0])
+        np.testing.assert_array_equal(batched.top(k), whole.top(k))
+        expected = np.take_along_axis(batched.proba, batched.top(k), axis=1)
+        np.testing.assert_allclose(batched.top_proba(k), expected)

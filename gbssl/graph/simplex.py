@@ -22,10 +22,20 @@ def reconstruction_weights(queries: Points, base: Points, indices: Array) -> Arr
         columns = xp.where(listed, indices[span], 0)
         parts = backend.chunks(own.shape[0], k * base.row_cost)
         grams = xp.concatenate([queries.local_grams(own[p], base, columns[p]) for p in parts])
-        return minimise_on_simplex(grams, listed)
+        shares = minimise_on_simplex(grams, listed)
+        return (
+            _exact_in_float32(shares) if base.values.dtype in (np.float16, np.float32) else shares
+        )
 
     size = backend.chunk_elements // (k * k)
     return xp.concatenate(backend.map(solve, spans(len(queries), size), "Weights"))
+
+
+def _exact_in_float32(shares: Array) -> Array:
+    """Multiples of 2^-24, so that a row still sums to exactly 1 once it is stored."""
+    running = (shares.cumsum(axis=1) * 2**24).round() / 2**24
+    shares[:, :1], shares[:, 1:] = running[:, :1], running[:, 1:] - running[:, :-1]
+    return shares
 
 
 def minimise_on_simplex(grams: Array, allowed: Array) -> Array:

@@ -104,11 +104,17 @@ class Result:
         with self._method.backend.session():
             return self._deliver(self._readout.proba())
 
-    def top(self, k: int) -> tuple[Array, Array]:
-        """The `k` likeliest classes of each row and their probabilities, each of shape (n, k)."""
+    def top(self, k: int) -> Array:
+        """(n, k): the `k` likeliest classes of each row, best first."""
+        return self._deliver(self._given.decode(to_host(self._top(k)[0])))
+
+    def top_proba(self, k: int) -> Array:
+        """(n, k): the probabilities of the classes in `top(k)`."""
+        return self._deliver(self._top(k)[1])
+
+    def _top(self, k: int) -> tuple[Array, Array]:
         with self._method.backend.session():
-            codes, shares = self._readout.top(min(check_count("k", k), len(self._given.classes)))
-        return self._deliver(self._given.decode(to_host(codes))), self._deliver(shares)
+            return self._readout.top(min(check_count("k", k), len(self._given.classes)))
 
     @cached_property
     def support(self) -> Array:
