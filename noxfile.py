@@ -49,9 +49,9 @@ def oldest(session):
     session.run("pytest", *session.posargs)
 
 
-@nox.session(python=">=3.12", venv_backend="uv", reuse_venv=False)
+@nox.session(python="3", venv_backend="micromamba|mamba|conda", reuse_venv=False)
 def newest(session):
-    """The test suite on the newest Python at hand, with the newest libraries."""
+    """The test suite on conda-forge's newest Python, with the newest libraries."""
     session.install("--upgrade", "-e", ".[test]")
     session.run("pytest", *session.posargs)
 

@@ -67,7 +67,7 @@ def test_a_far_row_leans_to_its_nearest_rows(blobs):
 @pytest.mark.parametrize("wrap", [np.array, sp.csr_array, pd.DataFrame])
 def test_a_fitted_model_does_not_follow_its_input(blobs, wrap):
     X, y, truth = blobs
-    given, labels = wrap(X), y.copy()
+    given, labels = wrap(X.copy()), y.copy()
     model = GraphClassifier().fit(given, labels)
     labels[:] = 0
     if sp.issparse(given):
