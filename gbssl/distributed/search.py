@@ -95,7 +95,7 @@ def nearest_others(points: BlockPoints, copies: Copies, recipe: Recipe) -> Strip
     n, groups = len(points), copies.groups
     k = min(recipe.k, n - 1) + 1
     members = np.argsort(groups, kind="stable")
-    starts: np.ndarray = np.searchsorted(groups[members], groups)
+    starts = groups[members].searchsorted(groups)
     is_surplus = np.zeros(n, bool)
     is_surplus[members] = np.arange(n) - starts[members] >= k
     surplus = np.flatnonzero(is_surplus & (groups >= 0))
