@@ -48,7 +48,9 @@ def test_the_users_thread_limit_is_respected_and_kept(monkeypatch):
         assert process_state() == before
 
 
-def test_an_interrupt_leaves_nothing_behind(monkeypatch):
+def test_an_interrupt_leaves_nothing_behind(monkeypatch, request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job may ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     offer, calls = Shortlist.offer, []
 
     def interrupting(*arguments):

@@ -131,6 +131,15 @@ def test_approximate_search_meets_and_reports_its_recall(width, metric, backend,
     assert (np.diff(np.sort(to_host(found.indices), axis=1), axis=1) > 0).all()
 
 
+def test_visiting_in_waves_finds_the_same_neighbours(monkeypatch):
+    X = low_rank(12_000, 20, 10).astype("f4")
+    at_once = search_distinct(points_of(X, "numpy"), 6, "approximate", 0)
+    monkeypatch.setattr("gbssl.neighbors.cells._VISITS_A_WAVE", 5000)
+    in_waves = search_distinct(points_of(X, "numpy"), 6, "approximate", 0)
+    assert in_waves.search == "approximate"
+    np.testing.assert_allclose(in_waves.gaps, at_once.gaps, rtol=1e-4)
+
+
 def test_approximate_search_turns_exact_where_it_cannot_win(backend):
     X = rng().normal(size=(4200, 40)).astype("f4")
     found = search_distinct(points_of(X, backend), 6, "approximate", 0)

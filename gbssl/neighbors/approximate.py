@@ -31,13 +31,9 @@ def approximate_search(points: DensePoints, k: int, rng: np.random.Generator) ->
     cells = draw_cells(sketch(points, *routing(points, rng)).coordinates, rng)
     search = CellSearch(points, cells, k)
     reaches, fan = calibrate(cells, search.radii, sample, truth.indices[:, 1:])
-    pairs = 0
     for reach in reaches:
-        visitors = search.widen(reach, fan)
-        pairs += sum(len(a) * len(b) for a, b in zip(cells.members, visitors, strict=True))
-        if pairs > WORTHWHILE * n * n:
+        if not search.widen(reach, fan, WORTHWHILE * n * n):
             break
-        search.visit(visitors)
         candidates, gaps = search.best()
         checked = measure(points.subset(sample), points, candidates[sample], k)
         # A row as near as the true k-th neighbour is as good as that one.

@@ -13,6 +13,8 @@ from gbssl.neighbors.shortlist import Shortlist
 
 _TRAINING_ROWS = 16  # for each centre, on top of a base that costs next to nothing
 _TRAINING_BASE = 16_384
+_TRIAL_CELLS = 24
+_VISITS_A_WAVE = 2**24  # bounds the memory for lists of visitors
 
 
 def by_cell(visits: Array, count: int) -> list[Array]:
@@ -62,10 +64,13 @@ class Cells:
         apart = xp.sqrt(dots(outward, outward))
         return apart / 2 - dots(self.coordinates[rows] - home, outward) / xp.maximum(apart, 1e-30)
 
-    def visitors(self, near: Array, far: Array, fan: int) -> list[Array]:
+    def visitors(
+        self, near: Array, far: Array, fan: int, homes: slice = slice(None)
+    ) -> list[Array]:
         """For each cell, the outside rows whose distance from its wall is from `near` to `far`.
 
-        A row looks only at the `fan` cells that lie closest to its own.
+        A row looks only at the `fan` cells that lie closest to its own. `homes` selects the
+        occupied cells whose rows are considered.
         """
         xp, dots = self.backend.xp, self.backend.row_dots
         offsets = dots(self.centres, self.centres) / 2
@@ -84,7 +89,8 @@ class Cells:
             is_new = walls.reshape(-1)[hits] > near[visitors]
             return (others[hits % others.shape[0]] << 32 | visitors)[is_new]
 
-        return by_cell(xp.concatenate(self.backend.map(visits, self.occupied)), len(self.members))
+        found = self.backend.map(visits, self.occupied[homes])
+        return by_cell(xp.concatenate(found), len(self.members))
 
 
 class CellSearch:
@@ -115,11 +121,21 @@ class CellSearch:
         """How far each row's neighbours are, judged from its own cell."""
         self.reach = -math.inf
 
-    def widen(self, reach: float, fan: int) -> list[Array]:
-        """The further visitors when rows cross the walls within `reach` times their radius."""
-        visitors = self.cells.visitors(self.radii * self.reach, self.radii * reach, fan)
+    def widen(self, reach: float, fan: int, most_pairs: float = math.inf) -> bool:
+        """Let rows cross the walls within `reach` times their radius, if that is affordable."""
+        cells, near, far = self.cells, self.radii * self.reach, self.radii * reach
+        step = max(len(cells.occupied) // _TRIAL_CELLS, 1)
+        trial = cells.visitors(near, far, fan, slice(None, None, step))
+        if (
+            step * sum(len(a) * len(b) for a, b in zip(cells.members, trial, strict=True))
+            > most_pairs
+        ):
+            return False
+        waves = min(step * sum(map(len, trial)) // _VISITS_A_WAVE + 1, len(cells.occupied))
+        for wave in range(waves):
+            self.visit(cells.visitors(near, far, fan, slice(wave, None, waves)))
         self.reach = reach
-        return visitors
+        return True
 
     def visit(self, visitors: list[Array]) -> None:
         self._compare(visitors, self._abroad)

@@ -30,7 +30,7 @@ def screened_search(points: DensePoints, k: int, rng: np.random.Generator) -> Ne
     projected = sketch(points, subspace.origin, subspace.basis)
     cells = draw_cells(backend.xp.ascontiguousarray(projected.coordinates[:, :_COARSE]), rng)
     quick = CellSearch(points, cells, k + SPARE)
-    quick.visit(quick.widen(_QUICK_REACH, _QUICK_FAN))
+    quick.widen(_QUICK_REACH, _QUICK_FAN)
     shortlist = Shortlist(backend, n, k + SPARE)
     shortlist.limits = (quick.best()[1][:, -1] * 1.001).astype(np.float32)
     screens = [_Screen(projected, width, points.width) for width in (_COARSE, len(subspace.shares))]
