@@ -22,11 +22,13 @@ def adaptive_weights(indices: Array, gaps: Array) -> Sparse:
 
 def bandwidths(indices: Array, gaps: Array) -> Array:
     backend, xp = backend_of(indices), backend_of(indices).xp
+    reach = xp.empty(gaps.shape[0])
 
-    def farthest(rows: slice) -> Array:
-        return backend.row_peaks(xp.where(indices[rows] >= 0, gaps[rows], 0))
+    def farthest(rows: slice) -> None:
+        reach[rows] = backend.row_peaks(xp.where(indices[rows] >= 0, gaps[rows], 0))
 
-    return xp.maximum(xp.concatenate(backend.map(farthest, backend.chunks(*gaps.shape))), 1e-290)
+    backend.map(farthest, backend.chunks(*gaps.shape))
+    return xp.maximum(reach, 1e-290)
 
 
 def one_way_weights(indices: Array, gaps: Array, own: Array, reach: Array) -> Array:
