@@ -127,6 +127,10 @@ class Backend(ABC):
 
         return multiply
 
+    def dense_product(self, left: Sparse, right: Sparse) -> Array:
+        """The product of two CSR matrices, as a row-major array."""
+        return self.xp.ascontiguousarray((left @ right).toarray())
+
     def row_dots(self, left: Array, right: Array) -> Array:
         """Dot products along the last axis."""
         return (left * right).sum(axis=-1)

@@ -10,7 +10,7 @@ import scipy.sparse
 
 from gbssl.backends import host_select, threads
 from gbssl.backends.base import Array, Backend, Item, Outcome, Product, Sparse
-from gbssl.backends.host_product import StripProduct
+from gbssl.backends.host_product import StripProduct, dense_product
 from gbssl.backends.memory import free_host_bytes
 
 _FOLD = 64  # rows laid side by side: NumPy is slow on rows of a few elements
@@ -57,6 +57,9 @@ class HostBackend(Backend):
 
     def product(self, matrix: Sparse) -> Product:
         return StripProduct(matrix)
+
+    def dense_product(self, left: Sparse, right: Sparse) -> Array:
+        return dense_product(left, right)
 
     def row_sums(self, matrix: Sparse) -> Array:
         sums, filled = np.zeros(matrix.shape[0]), np.flatnonzero(np.diff(matrix.indptr))

@@ -1,4 +1,4 @@
-"""Sparse times dense on the host: strips of rows, one to a thread."""
+"""Products with sparse matrices on the host."""
 
 from itertools import pairwise
 
@@ -9,6 +9,7 @@ from gbssl.backends import threads
 from gbssl.backends.base import Array, Sparse
 
 _THREADED = 400_000  # multiplications below which waking a thread costs more than it saves
+_MOST_TERMS = 2**23
 _STRIP_ROWS = 50_000
 # Products before reordering the entries, which costs about three. A float32 matrix is nearly
 # always in a long iteration, and a float64 one often serves only a few checks.
@@ -16,11 +17,11 @@ _PATIENCE = {4: 2, 8: 12}
 
 
 class StripProduct:
-    """A matrix that is used often gets each strip's entries sorted by column.
+    """Sparse times dense, in strips of rows, one to a thread.
 
-    The product then reads the block from start to end instead of jumping about in it, which is
-    several times faster once the block outgrows the cache. Each row still adds its terms in the
-    same order.
+    A matrix that is used often gets each strip's entries sorted by column. The product then reads
+    the block from start to end instead of jumping about in it, which is several times faster once
+    the block outgrows the cache. Each row still adds its terms in the same order.
     """
 
     def __init__(self, matrix: Sparse) -> None:
@@ -56,6 +57,19 @@ class StripProduct:
         if not self._by_column:
             self._by_column = threads.parallel_map(_sorted_by_column, self._by_row, None)
         return self._by_column
+
+
+def dense_product(left: Sparse, right: Sparse) -> Array:
+    """List every term and let `toarray` add them up, which spares finding the result's pattern."""
+    terms = np.diff(right.indptr).take(left.indices)
+    if terms.sum() > _MOST_TERMS:
+        return (left @ right).toarray()
+    met = np.flatnonzero(terms)
+    listed = right[left.indices.take(met)]
+    listed.data *= np.repeat(left.data.take(met), terms.take(met))
+    starts = listed.indptr[np.searchsorted(met, left.indptr)]
+    shape = left.shape[0], right.shape[1]
+    return scipy.sparse.csr_array((listed.data, listed.indices, starts), shape=shape).toarray()
 
 
 def _sorted_by_column(strip: tuple[slice, Sparse]) -> tuple[slice, Sparse]:

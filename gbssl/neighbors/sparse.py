@@ -13,7 +13,7 @@ from gbssl.backends import Array, Sparse
 from gbssl.neighbors.dense import rounding_share
 from gbssl.neighbors.points import Points, mix
 
-_COMMON_SHARE = 0.035  # of the rows; a sparse multiplication costs about 1 / 0.035² dense ones
+_COMMON_SHARE = 0.06  # of the rows; a sparse multiplication costs about 1 / 0.06² dense ones
 _MOST_COMMON = 4096
 
 
@@ -77,8 +77,8 @@ class SparsePoints(Points):
         return _Panel(common, rare if left else rare.T.tocsr())
 
     def bounds(self, left: _Panel, right: _Panel) -> Array:
-        tile = left.common @ right.common.T
-        tile += (left.rare @ right.rare).toarray()
+        tile = self.backend.dense_product(left.rare, right.rare)
+        tile += left.common @ right.common.T
         return tile
 
     def _differences(self, rows: Array, base: Self, columns: Array) -> Sparse:
@@ -108,8 +108,12 @@ class SparsePoints(Points):
         return 1 + self.values.nnz // self.values.shape[0]
 
     def fingerprints(self, rows: Array, thorough: bool) -> Array:
-        xp = self.backend.xp
-        block = self.sparse(rows)
-        hashes = mix(block.data, block.indices)
-        totals = xp.concatenate([xp.zeros(1, dtype=np.uint64), hashes.cumsum()])
-        return totals[block.indptr[1:]] - totals[block.indptr[:-1]]
+        backend, xp = self.backend, self.backend.xp
+
+        def hashes(chunk: slice) -> Array:
+            block = self.sparse(rows[chunk])
+            totals = mix(block.data, block.indices).cumsum()
+            totals = xp.concatenate([xp.zeros(1, dtype=np.uint64), totals])
+            return totals[block.indptr[1:]] - totals[block.indptr[:-1]]
+
+        return xp.concatenate(backend.map(hashes, backend.chunks(rows.shape[0], 4 * self.row_cost)))
