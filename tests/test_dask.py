@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import weakref
 
 import dask
 import dask.array as da
@@ -177,14 +178,39 @@ def test_without_room_the_shuffle_runs_in_waves(monkeypatch):
     assert true_recall(X, indices, np.arange(0, 12_000, 30)) >= 0.98
 
 
+@pytest.mark.parametrize(
+    "job",
+    [
+        gbssl.knn_graph,
+        lambda X: gbssl.knn_graph(X, sigma=1.0, search="exact"),
+        lambda X: gbssl.svd(X, 2),
+        lambda X: gbssl.pca(X, 2),
+    ],
+    ids=["default", "exact", "svd", "pca"],
+)
+def test_without_room_few_blocks_are_in_memory_at_once(job, monkeypatch):
+    X, alive, counts = manifold(2400, 64, 5)[0], weakref.WeakValueDictionary(), []
+
+    def read(block):
+        block = block.copy()
+        alive[id(block)] = block
+        counts.append(len(alive))
+        return block
+
+    monkeypatch.setattr(cluster, "_KEPT_SHARE", X.nbytes / 4 / HOST.free_bytes())
+    job(da.from_array(X, chunks=(150, -1)).map_blocks(read, meta=X[:0]))
+    assert len(counts) > 16
+    assert max(counts) <= 8  # of 16
+
+
 def test_the_gpu_back_end_runs_on_the_workers(stand_in, way):
-    X, y = labelled(600)
+    X, y = labelled(300, every=15)
     result = gbssl.propagate(uneven(X), y, backend="cupy")
     assert result.report.backend.startswith("cupy")
     assert sum(stand_in.ledger.uploads) > X.nbytes
     assert_same(result, gbssl.propagate(X, y))
     before = len(stand_in.ledger.uploads)
-    gbssl.propagate(result.graph, y, method="lgc")
+    gbssl.propagate(result.graph, y, method="lgc", alpha=0.5)
     assert len(stand_in.ledger.uploads) > before
 
 

@@ -47,10 +47,14 @@ class Room(NamedTuple):
         return size <= _KEPT_SHARE * self.memory
 
 
+def _client() -> Any:
+    owner = getattr(get_scheduler(), "__self__", None)
+    return owner if hasattr(owner, "scheduler_info") else None
+
+
 def room() -> Room:
     free = HOST.free_bytes()
-    client: Any = getattr(get_scheduler(), "__self__", None)
-    if not hasattr(client, "scheduler_info"):
+    if (client := _client()) is None:
         return Room(_LOCAL_LANES, free, free, spills=False)
     client.wait_for_workers(1)
     workers = client.scheduler_info(n_workers=-1)["workers"].values()
@@ -110,14 +114,12 @@ def shared(value: Any) -> Delayed:
 
 
 def compute(*tasks: Any) -> tuple[Any, ...]:
-    with _settings():
-        return dask.compute(*tasks, traverse=False)
+    return _scheduled(dask.compute, tasks)
 
 
 def keep(tasks: Sequence[Any]) -> list[Any]:
     """Run the tasks to their end, and leave what they made on the workers."""
-    with _settings():
-        kept = list(dask.persist(*tasks, traverse=False))
+    kept = list(_scheduled(dask.persist, tasks))
     compute(*(task(_nothing, part) for part in kept))
     return kept
 
@@ -136,14 +138,13 @@ def _nothing(_: Any) -> None:
     pass
 
 
-def _settings() -> Any:
+def _scheduled(run: Callable[..., Any], tasks: Sequence[Any]) -> tuple[Any, ...]:
+    if _client() is None:
+        lanes = dask.config.get("num_workers", None) or _LOCAL_LANES
+        return run(*tasks, traverse=False, num_workers=lanes)
     # Vectors with an entry a row travel in the task graph on purpose.
-    return dask.config.set(
-        {
-            "distributed.admin.large-graph-warning-threshold": "1 TB",
-            "num_workers": dask.config.get("num_workers", None) or _LOCAL_LANES,
-        }
-    )
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+        return run(*tasks, traverse=False)
 
 
 def total(terms: list[Delayed]) -> Any:
