@@ -10,6 +10,8 @@ _WIDTHS = 48, 96, 192
 _OVERSAMPLE = 16
 _LEAST_KEPT = 0.4
 _MOST_LOST = 0.08  # of the variance: what neighbours may still share in the dropped directions
+_NOISE_SHARED = 0.01  # of the dropped variance, for it to pass as noise
+_CLEAR = 1.15
 _FAR = 2  # times the median distance from the centre
 _NEIGHBORS = 5
 _ROWS_A_NEIGHBOR = 40
@@ -22,9 +24,11 @@ def fit_projection(sample: Array, rng: np.random.Generator) -> Array | None:
     centred = _without_outliers(sample)
     total = float((centred * centred).sum())
     for width in _WIDTHS:
+        signal = None
         if full > (width if width == _WIDTHS[0] else 2 * width):  # else hardly worth a loss
-            directions, _ = leading_directions(centred, min(width + _OVERSAMPLE, full), rng)
+            directions, shares = leading_directions(centred, min(width + _OVERSAMPLE, full), rng)
             basis = directions[:, : min(width, count - 1)]
+            signal = _above_floor(shares[:width], count, full)
         elif full <= _WIDTHS[-1]:
             basis = backend.xp.eye(full, dtype=np.float32)
         else:
@@ -32,12 +36,30 @@ def fit_projection(sample: Array, rng: np.random.Generator) -> Array | None:
         projected = centred @ basis
         near = _neighbors(projected)
         shared = (centred * centred[near[:, 0]]).sum() - (projected * projected[near[:, 0]]).sum()
-        # The less is kept, the less the neighbours found in it can show what was lost.
         kept = float((projected * projected).sum()) / total
-        if kept >= _LEAST_KEPT and float(shared) <= _MOST_LOST * kept**2 * total:
-            whitening = backend.upload(_local_whitening(projected, near).astype(np.float32))
-            return (basis @ whitening).astype(sample.dtype)
+        if signal and float(shared) <= _NOISE_SHARED * (1 - kept) * total:
+            basis, projected = basis[:, :signal], projected[:, :signal].copy()
+            near = _neighbors(projected)
+        # The less is kept, the less the neighbours found in it can show what was lost.
+        elif kept < _LEAST_KEPT or float(shared) > _MOST_LOST * kept**2 * total:
+            continue
+        whitening = backend.upload(_local_whitening(projected, near).astype(np.float32))
+        return (basis @ whitening).astype(sample.dtype)
     return None
+
+
+def _above_floor(shares: np.ndarray, count: int, full: int) -> int | None:
+    """How many directions stand clear of a flat floor of noise; None if there is no such floor.
+
+    `shares` are cumulative. In a sample, white noise reaches up to the Marchenko-Pastur edge.
+    """
+    if full < len(shares) + _OVERSAMPLE or count < 2 * full:
+        return None
+    variances = np.diff(shares, prepend=0)
+    floors = (1 - shares + variances) / (full - np.arange(len(shares)))
+    edges = floors * (1 + np.sqrt(full / count)) ** 2
+    first = int(np.argmax(variances <= edges))
+    return max(first, 2) if first and variances[first - 1] > _CLEAR * variances[first] else None
 
 
 def _without_outliers(sample: Array) -> Array:
