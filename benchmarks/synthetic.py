@@ -24,6 +24,19 @@ def manifold(rows, width, classes, hidden=12, out=None):
     return X, truth
 
 
+def blobs(rows, width, classes, out=None):
+    """Round Gaussian clusters that overlap: no structure inside a class for a search to use."""
+    random, X = (
+        np.random.default_rng(0),
+        np.empty((rows, width), np.float32) if out is None else out,
+    )
+    centres, truth = random.normal(0, 0.4, (classes, width)), random.integers(0, classes, rows)
+    for start in range(0, rows, 50_000):
+        block = centres[truth[start : start + 50_000]]
+        X[start : start + 50_000] = block + random.standard_normal(block.shape, np.float32)
+    return X, truth
+
+
 def embeddings(rows, width=384, topics=200, seed=0):
     """Unit vectors with a flat spectrum: many topics, each spread over directions of its own."""
     random = np.random.default_rng(seed)

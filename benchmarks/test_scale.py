@@ -134,33 +134,30 @@ print(json.dumps([seconds, peak, (result.labels == truth).mean(), result.report.
 """
 
 
-def measured_call(folder, rows, width, classes, dtype, labels, mode=""):
+def measured_call(folder, make, rows, width, classes, dtype, labels, mode=""):
     """Seconds, peak GiB (features included) and a note, for the default call on synthetic rows."""
     X = np.lib.format.open_memmap(folder / "X.npy", "w+", dtype, (rows, width))
-    np.save(folder / "y.npy", synthetic.manifold(rows, width, classes, out=X)[1])
+    np.save(folder / "y.npy", make(rows, width, classes, out=X)[1])
     X.flush()
     printed = in_fresh_process(MEASURED_CALL, folder / "X.npy", folder / "y.npy", labels, mode)
     seconds, peak, accuracy, recall = json.loads(printed)
     return seconds, peak, f"accuracy {accuracy:.1%}, recall {recall:.3f}, peak {peak:.2f} GiB"
 
 
-def test_a_million_rows(tmp_path, record):
-    small, _, note = measured_call(tmp_path, 100_000, 128, 10, np.float32, 100)
-    record("Default call, 100,000 x 128", small, note)
-    large, peak, note = measured_call(tmp_path, 1_000_000, 128, 10, np.float32, 100)
-    met = large <= 15 * small and peak <= 2.5
-    record(
-        "Default call, 1,000,000 x 128",
-        large,
-        f"{note}, {large / small:.1f}x the time",
-        met,
-        "15x, 2.5 GiB",
-    )
+@pytest.mark.parametrize("make", [synthetic.manifold, synthetic.blobs])
+def test_a_million_rows(make, tmp_path, record):
+    small, _, note = measured_call(tmp_path, make, 100_000, 128, 10, np.float32, 100)
+    record(f"Default call, 100,000 x 128, {make.__name__}", small, note)
+    large, peak, note = measured_call(tmp_path, make, 1_000_000, 128, 10, np.float32, 100)
+    met, note = large <= 15 * small and peak <= 2.5, f"{note}, {large / small:.1f}x the time"
+    record(f"Default call, 1,000,000 x 128, {make.__name__}", large, note, met, "15x, 2.5 GiB")
     assert met
 
 
 def test_a_thousand_classes(tmp_path, record):
-    seconds, peak, note = measured_call(tmp_path, 1_000_000, 256, 1000, np.float16, 5000, "r")
+    seconds, peak, note = measured_call(
+        tmp_path, synthetic.manifold, 1_000_000, 256, 1000, np.float16, 5000, "r"
+    )
     record("1,000,000 x 256 float16 memory map, 1,000 classes", seconds, note, peak <= 4, "4 GiB")
     assert peak <= 4
 

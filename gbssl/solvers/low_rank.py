@@ -23,7 +23,7 @@ def by_eigenpairs(system: System, rank: int | None, seed: int) -> Callable[[Arra
         walk.size,
         rank,
         backend=walk.backend,
-        dtype=np.float64,
+        dtype=np.dtype(np.float64),
         rng=np.random.default_rng(seed),
         tol=1e-6,
     )
