@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import gbssl
 from gbssl._support import progress
 from gbssl.backends import HOST
+from gbssl.neighbors import DensePoints
 from gbssl.neighbors.shortlist import Shortlist
 from tests.reference import blobs, rng
 
@@ -169,3 +170,15 @@ def test_narrow_features_are_never_widened_whole(dtype, options):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.8 * wide.nbytes
+
+
+def test_gathering_rows_does_not_copy_an_unaligned_array():
+    """Arrays that arrive over a network, or lie in a file behind a header, can be unaligned."""
+    unaligned = np.zeros(8 * 10**6 + 1, np.uint8)[1:].view(np.float32).reshape(-1, 20)
+    points = DensePoints(unaligned, 1.0, "euclidean")
+    tracemalloc.start()
+    points.dense(np.arange(10))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert not unaligned.flags.aligned
+    assert peak < unaligned.nbytes / 100

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 import gbssl
 from gbssl.backends import choose_backend, to_host
+from gbssl.decomposition.kmeans import nearest_centres
 from gbssl.inputs import as_features
 from gbssl.neighbors import as_points, exact_search, search_distinct
 from gbssl.neighbors.screened import screened_search
@@ -173,3 +174,9 @@ def test_regularly_spaced_outliers_do_not_derail_the_cells(backend, monkeypatch)
     found = search_distinct(points_of(X, backend), 11, "approximate", 0)
     assert found.search == "approximate"
     assert check_sample(X, found)[0] >= 0.98
+
+
+def test_rows_find_their_cell_among_thousands():
+    rows = rng().normal(size=(4000, 4)).astype("f4")
+    centres = rng(1).normal(size=(2000, 4)).astype("f4")
+    assert (nearest_centres(rows, centres) == cdist(rows, centres).argmin(axis=1)).mean() > 0.99

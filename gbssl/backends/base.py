@@ -17,9 +17,14 @@ Outcome = TypeVar("Outcome")
 
 
 class Product(Protocol):
-    """`add + scale * (matrix @ block)` for one prepared matrix, as a new row-major array."""
+    """`add + scale * (matrix @ block)` for one prepared matrix, as a row-major array.
 
-    def __call__(self, block: Array, scale: float = 1.0, add: Array | None = None) -> Array: ...
+    `spare` is an earlier result that is no longer needed, and whose memory may be reused.
+    """
+
+    def __call__(
+        self, block: Array, scale: float = 1.0, add: Array | None = None, spare: Array | None = None
+    ) -> Array: ...
 
 
 def spans(count: int, size: int) -> list[slice]:
@@ -117,7 +122,9 @@ class Backend(ABC):
     def product(self, matrix: Sparse) -> Product:
         """Prepare a CSR matrix for many products with dense blocks of its own dtype."""
 
-        def multiply(block: Array, scale: float = 1.0, add: Array | None = None) -> Array:
+        def multiply(
+            block: Array, scale: float = 1.0, add: Array | None = None, spare: Array | None = None
+        ) -> Array:
             result = self.xp.ascontiguousarray(matrix @ block)
             if scale != 1:
                 result *= scale

@@ -49,7 +49,9 @@ def product(cupy: Any, matrix: Sparse, plain: Product) -> Product:
     kernel = _kernel(cupy, "product.cu", "product", f"-DReal={_C_TYPES[dtype.name]}")
     parts = packed(matrix.data), packed(matrix.indices), packed(matrix.indptr)
 
-    def multiply(block: Array, scale: float = 1.0, add: Array | None = None) -> Array:
+    def multiply(
+        block: Array, scale: float = 1.0, add: Array | None = None, spare: Array | None = None
+    ) -> Array:
         if block.dtype != dtype or block.shape[:-1] != matrix.shape[1:] or not block.size:
             return plain(block, scale, add)
         result = cupy.empty((matrix.shape[0], block.shape[1]), dtype=dtype)

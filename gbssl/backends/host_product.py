@@ -10,7 +10,7 @@ from gbssl.backends.base import Array, Sparse
 
 _THREADED = 400_000  # multiplications below which waking a thread costs more than it saves
 _MOST_TERMS = 2**23
-_STRIP_ROWS = 50_000
+_STRIP_BYTES = 2**23  # of the result; a strip should be as tall as the cache allows
 # Products before reordering the entries, which costs about three. A float32 matrix is nearly
 # always in a long iteration, and a float64 one often serves only a few checks.
 _PATIENCE = {4: 2, 8: 12}
@@ -29,9 +29,14 @@ class StripProduct:
         self._by_row: list[tuple[slice, Sparse]] = []
         self._by_column: list[tuple[slice, Sparse]] = []
 
-    def __call__(self, block: Array, scale: float = 1.0, add: Array | None = None) -> Array:
+    def __call__(
+        self, block: Array, scale: float = 1.0, add: Array | None = None, spare: Array | None = None
+    ) -> Array:
         block = np.ascontiguousarray(block)
-        result = np.empty((self._matrix.shape[0], block.shape[1]), block.dtype)
+        shape = self._matrix.shape[0], block.shape[1]
+        result = (
+            spare if spare is not None and spare.shape == shape else np.empty(shape, block.dtype)
+        )
 
         def fill(strip: tuple[slice, Sparse]) -> None:
             rows, part = strip
@@ -47,10 +52,9 @@ class StripProduct:
         if matrix.nnz * width < _THREADED:
             return [(slice(None), matrix)]
         if not self._by_row:
+            result_bytes = matrix.shape[0] * max(width, 8) * matrix.dtype.itemsize
             with threads.session() as size:
-                self._by_row = _row_strips(
-                    matrix, size * -(-matrix.shape[0] // (size * _STRIP_ROWS))
-                )
+                self._by_row = _row_strips(matrix, size * -(-result_bytes // (size * _STRIP_BYTES)))
         self._uses += width > 1
         if width == 1 or self._uses <= _PATIENCE[matrix.dtype.itemsize]:
             return self._by_row

@@ -4,9 +4,34 @@ import numpy as np
 
 from gbssl.backends import Array, backend_of, spans
 
+_MANY_CENTRES = 1500
+_REGIONS, _REGION_SHARE = 128, 6
+
 
 def nearest_centres(rows: Array, centres: Array) -> Array:
-    """The position of each dense or sparse row's nearest centre."""
+    """The position of each dense or sparse row's nearest centre; among very many, a near one.
+
+    A row then picks one of a few regions first, and looks only at the centres around that.
+    """
+    backend, count = backend_of(centres), centres.shape[0]
+    if count <= _MANY_CENTRES or not backend.reads_cheaply:
+        return _nearest(rows, centres)
+    xp, regions = backend.xp, kmeans(centres, _REGIONS, np.random.default_rng(0), rounds=5)
+    owners, offsets = _nearest(rows, regions), backend.row_dots(centres, centres) / 2
+    order = xp.argsort(owners.astype(np.int16), stable=True)
+    starts = xp.searchsorted(owners[order], xp.arange(regions.shape[0] + 1))
+
+    def refine(region: int) -> None:
+        members = order[starts[region] : starts[region + 1]]
+        around = xp.argsort(offsets - centres @ regions[region])[: count // _REGION_SHARE]
+        if members.shape[0]:
+            owners[members] = around[_nearest(rows[members], centres[around])]
+
+    backend.map(refine, range(regions.shape[0]))
+    return owners
+
+
+def _nearest(rows: Array, centres: Array) -> Array:
     backend = backend_of(centres)
     xp = backend.xp
     offsets = xp.einsum("ij,ij->i", centres, centres) / 2

@@ -71,7 +71,9 @@ class BlockWalk(Walk):
     def _product(self, matrices: list[Delayed]) -> Product:
         held = keep([task(_Held, matrix) for matrix in matrices])
 
-        def multiply(block: Array, scale: float = 1.0, add: Array | None = None) -> Array:
+        def multiply(
+            block: Array, scale: float = 1.0, add: Array | None = None, spare: Array | None = None
+        ) -> Array:
             sent, backend = shared(_packed(block)), self.strips.backend
             tasks = (device_task(backend, _multiply, strip, sent, scale) for strip in held)
             result = np.concatenate(compute(*tasks))

@@ -1,5 +1,7 @@
 """A short second diffusion, in which every row has a voice."""
 
+import numpy as np
+
 from gbssl.backends import Array, Sparse, backend_of
 from gbssl.graph import Graph
 from gbssl.methods.topology import walk_of
@@ -7,6 +9,7 @@ from gbssl.solvers import Walk
 
 _ALPHA, _STEPS = 0.9, 6
 _LABEL_VOICE = 4
+_EVEN = 1e-6
 
 
 def smoothed(graph: Graph, opinion: Array, given: Array, one_hot: Array) -> Array:
@@ -21,10 +24,14 @@ def smoothed(graph: Graph, opinion: Array, given: Array, one_hot: Array) -> Arra
 
 
 def _short_diffusion(walk: Walk, sources: Array) -> Array:
-    values = sources
+    step, scale, start = walk.step, None, sources
+    if float(walk.roots.min() / walk.roots.max()) > _EVEN:  # the solve's float32 product is faster
+        step, scale = walk.symmetric_step(np.float32), (walk.roots / walk.roots.max())[:, None]
+        start = (sources * scale).astype(np.float32)
+    values = start
     for _ in range(_STEPS):
-        values = walk.step(values, _ALPHA, sources)
-    return values
+        values = step(values, _ALPHA, start)
+    return values if scale is None else values / scale
 
 
 def _leaves(weights: Sparse, rows: slice) -> tuple[Array, Array]:

@@ -30,10 +30,13 @@ def draw_centres(
     coordinates_of: Callable[[np.ndarray], Array], n: int, tile_rows: int, rng: np.random.Generator
 ) -> Array:
     """Centres for the cells of `n` rows, from a sample of them."""
-    count = max(min(4 * n // tile_rows, int(4 * math.sqrt(n))), 2)
+    count = max(min(4 * n // tile_rows, int(2.2 * math.sqrt(n))), 2)
     size = min(n, _TRAINING_BASE + _TRAINING_ROWS * count)
     training = np.sort(rng.choice(n, size, replace=False))
-    return kmeans(coordinates_of(training), count, rng, rounds=5)
+    centres = kmeans(coordinates_of(training), count, rng, rounds=5)
+    # Cells that lie together come together, so that their visitors are still in the cache.
+    regions = nearest_centres(centres, kmeans(centres, 1 + count // 48, rng, rounds=3))
+    return centres[backend_of(centres).xp.argsort(regions, stable=True)]
 
 
 def draw_cells(coordinates: Array, rng: np.random.Generator) -> "Cells":

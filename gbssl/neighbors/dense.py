@@ -19,8 +19,10 @@ def rounding_share(terms: Any, dtype: Any) -> Any:
 
 class DensePoints(Points):
     def _scaled(self, source: Array | slice, dtype: Any) -> Array:
-        # `take` is faster than indexing, but copies a whole array that is not contiguous.
-        is_plain = self.values.flags.c_contiguous and not isinstance(source, slice)
+        # `take` is faster than indexing, but copies a whole array that is strided or unaligned.
+        flags = self.values.flags
+        is_plain = flags.c_contiguous and getattr(flags, "aligned", True)
+        is_plain &= not isinstance(source, slice)
         block = self.values.take(source, axis=0) if is_plain else self.values[source]
         if self.scale != 1:
             return block.astype(np.float64) * self.scale

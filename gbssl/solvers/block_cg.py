@@ -53,8 +53,9 @@ def block_conjugate_gradients(
         basis[rows] = basis[rows] @ whiten
         xp.add(basis[rows], directions[rows] @ carried, out=directions[rows])
 
+    image = None
     while basis.shape[1]:
-        image = step(directions, -system.alpha, directions)
+        image = step(directions, -system.alpha, directions, spare=image)
         inverse_root = _whitening(gram(directions, image), dtype)[0]
         lengths = inverse_root @ inverse_root.T
         parts = backend.map(

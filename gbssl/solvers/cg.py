@@ -19,8 +19,9 @@ def conjugate_gradients(system: System, sources: Array, monitor: Monitor, *, dty
     monitor.start(residual)
     solution, direction = xp.zeros_like(residual), residual.copy()
     squares = backend.column_dots(residual, residual)
+    image = None
     while True:
-        image = step(direction, -system.alpha, direction)
+        image = step(direction, -system.alpha, direction, spare=image)
         length = safe_ratio(squares, backend.column_dots(direction, image), xp)
         backend.add_scaled(solution, length, direction, out=solution)
         backend.add_scaled(residual, -length, image, out=residual)
