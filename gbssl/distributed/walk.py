@@ -128,7 +128,7 @@ class WorkerWalk(BlockWalk):
 
     @cached_property
     def step(self) -> Product:
-        return lambda block, scale=1.0, add=None: self.run(_step, block, scale, add)
+        return lambda block, scale=1.0, add=None, spare=None: self.run(_step, block, scale, add)
 
 
 @solver_on.register

@@ -16,7 +16,6 @@ from gbssl.methods.smoothing import smoothed
 from gbssl.solvers import Solution
 
 _OUTLIER = 0.1  # a label with this share of the mean degree spreads half as much
-_SLACK = 8  # proved errors are far above real ones, and smoothing evens out what is left
 _SHARE_POWER = 0.7  # diffusion blurs likelihoods, so a full prior would overrule them
 _BACKGROUND = 0.7  # of a row's weakest score: what arrives from everywhere says nothing
 _SHARPNESS = 6
@@ -52,9 +51,7 @@ class Auto(Method):
         is_whole = self.is_whole(classes)
         solution = self._spread_far_enough(sources) if is_whole else self.diffusion.solve(sources)
         spread, settled = self.diffusion.settle(
-            solution._replace(row_errors=solution.row_errors / _SLACK),
-            sources,
-            (lambda: self.reachable) if is_whole else None,
+            solution, sources, (lambda: self.reachable) if is_whole else None
         )
         del sources
         # As a density with a mean of 1, a class no longer gains by having more labels.

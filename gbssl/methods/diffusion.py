@@ -11,8 +11,9 @@ from gbssl.graph import Graph
 from gbssl.methods.topology import reaching, walk_of
 from gbssl.solvers import Solution, SolverOptions, System, Walk, prepare_solver
 
-_CLEAR = 8  # a score this many times its error bound can be trusted
-_ANCHOR = 200  # and this many times, can be the boundary of a follow-up solve
+# Real errors are a tenth of their bounds, or less.
+_CLEAR = 4  # a score this many times its bound can be trusted
+_ANCHOR = 12  # and this many times, can be the boundary of a follow-up solve
 _FOLLOW_UPS = 16
 _FINE = SolverOptions(tol=1e-7)
 
