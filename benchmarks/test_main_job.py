@@ -41,6 +41,7 @@ def test_solver(race):
         {"SciPy cg": lambda: peers.scipy_cg(matrix, y, rtol)},
         target=2,
         quality=lambda scores: f"error {error(scores):.0e}",
+        rounds=7,
     )
     assert ratio >= 2
 

@@ -4,18 +4,20 @@ On a graph with a few slow modes that takes half the iterations of plain CG. The
 as an orthonormal basis times a small matrix, which is Dubrulle's stable form.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gbssl.backends import Array, backend_of, to_host
+from gbssl.backends import Array, Backend, backend_of, spans, to_host
 from gbssl.solvers.cg import symmetric_sources
 from gbssl.solvers.monitor import Monitor
 from gbssl.solvers.system import System
 
 _WIDTHS = 2, 64  # one column has no partners, and wide blocks cost more in dense products
 _FEW_ROWS = 500
+_STACK_ELEMENTS = 2**17, 2**19  # enough to be worth a thread, and few enough for the cache
 
 
 def block_conjugate_gradients(
@@ -30,47 +32,78 @@ def block_conjugate_gradients(
     xp, step = backend.xp, walk.symmetric_step(dtype)
     residual, restore = symmetric_sources(walk, sources, dtype)
     monitor.start(residual)
-    chunks = backend.chunks(walk.size, max(sources.shape[1], 8))
+    basis = _widened(residual)
+    stacks = _Stacks(backend, *basis.shape)
 
     def gram(left: Array, right: Array) -> np.ndarray:
-        parts = backend.map(lambda rows: left[rows].T @ right[rows], chunks)
-        return to_host(sum(parts)).astype(np.float64)
+        return to_host(sum(stacks.map(_gram, left, right))).astype(np.float64)
 
     def small(matrix: np.ndarray) -> Array:
         return backend.upload(np.ascontiguousarray(matrix, dtype=dtype))
 
-    basis = _widened(residual)
     basis = basis @ small(_whitening(gram(basis, basis), dtype)[0])
     weights = gram(basis, residual)  # residual = basis @ weights
-    solution, directions = xp.zeros_like(residual), basis.copy()
-
-    def descend(image: Array, spent: Array, gained: Array, rows: slice) -> Array:
-        solution[rows] += directions[rows] @ gained
-        basis[rows] -= image[rows] @ spent
-        return basis[rows].T @ basis[rows]
-
-    def turn(whiten: Array, carried: Array, rows: slice) -> None:
-        basis[rows] = basis[rows] @ whiten
-        xp.add(basis[rows], directions[rows] @ carried, out=directions[rows])
-
-    image = None
+    solution, directions, image = xp.zeros_like(residual), basis.copy(), None
     while basis.shape[1]:
         image = step(directions, -system.alpha, directions, spare=image)
         inverse_root = _whitening(gram(directions, image), dtype)[0]
         lengths = inverse_root @ inverse_root.T
-        parts = backend.map(
-            partial(descend, image, small(lengths), small(lengths @ weights)), chunks
-        )
+        descend = partial(_descend, small(lengths), small(lengths @ weights))
+        parts = stacks.map(descend, solution, basis, directions, image)
         whiten, factor = _whitening(to_host(sum(parts)), dtype)
         weights = factor @ weights
         if monitor.is_done(solution, (weights**2).sum(axis=0)):
             break
         if whiten.shape[1] == basis.shape[1]:
-            backend.map(partial(turn, small(whiten), small(factor.T)), chunks)
+            stacks.map(partial(_turn, small(whiten), small(factor.T)), basis, directions)
         else:
             basis = basis @ small(whiten)
             directions = basis + directions @ small(factor.T)
     return restore(solution)
+
+
+class _Stacks:
+    """Runs steps on tall row-major blocks, cut into stacks of short matrices.
+
+    BLAS is fastest on short matrices, and NumPy releases the GIL only for a result of some size.
+    """
+
+    def __init__(self, backend: Backend, rows: int, width: int) -> None:
+        height = min(max(2**18 // width**2, 256), rows)
+        count, self._backend = rows // height, backend
+        elements = int(np.clip(rows * width / 2 + height * width, *_STACK_ELEMENTS))
+        self._pieces = [
+            (slice(part.start * height, part.stop * height), height)
+            for part in spans(count, elements // (height * width))
+        ]
+        if rows % height:
+            self._pieces.append((slice(count * height, rows), rows % height))
+
+    def map(self, function: Callable[..., Any], *blocks: Array) -> list[Any]:
+        def run(piece: tuple[slice, int]) -> Any:
+            rows, height = piece
+            return function(*(block[rows].reshape(-1, height, block.shape[1]) for block in blocks))
+
+        if len(self._pieces) <= 2:
+            return [run(piece) for piece in self._pieces]
+        return self._backend.map(run, self._pieces)
+
+
+def _gram(left: Array, right: Array) -> Array:
+    return (left.transpose(0, 2, 1) @ right).sum(axis=0)
+
+
+def _descend(
+    spent: Array, gained: Array, solution: Array, basis: Array, directions: Array, image: Array
+) -> Array:
+    solution += directions @ gained
+    basis -= image @ spent
+    return _gram(basis, basis)
+
+
+def _turn(whiten: Array, carried: Array, basis: Array, directions: Array) -> None:
+    basis[...] = basis @ whiten
+    backend_of(basis).xp.add(basis, directions @ carried, out=directions)
 
 
 def _widened(block: Array) -> Array:

@@ -36,7 +36,7 @@ def solve_converged(
     if system.horizon == math.inf:  # nothing can be proved, so get the residual as low as it goes
         outcome = _refine(system, sources, ladder, Goal(1e-13), lambda check: _miss(check) / 1e-13)
     else:
-        goal = Goal(0, 0.7 * tol / system.horizon / system.unevenness)
+        goal = Goal(0, 0.85 * tol / system.horizon / system.unevenness)
         outcome = _refine(system, sources, ladder, goal, lambda check: check.relative_error / tol)
     return solution_of(*outcome, tol)
 
