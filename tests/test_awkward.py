@@ -195,7 +195,10 @@ def test_a_hub_of_degree_100_000(method, backend):
     result = gbssl.propagate(gbssl.Graph.from_edges(edges), y, method=method, backend=backend)
     assert result.report.converged
     assert not result.unreached.any()
-    if method != "auto":  # the leaves act as one node with all their weight
+    if method == "auto":
+        assert (result.labels[leaves] == 0).all()
+        assert result.labels[-1] == 1
+    else:  # the leaves act as one node with all their weight
         lumped = path(100_000, 1, 1, 1).weights.toarray()
         exact = reference.scores(lumped, np.array([-1, 0, -1, 1, -1]), method).argmax(axis=1)
         assert (result.labels[leaves] == exact[0]).all()

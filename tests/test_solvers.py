@@ -1,10 +1,15 @@
 """Every method and solver against its dense closed form."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 import gbssl
 from gbssl.result import readout
+from gbssl.solvers import System, Walk
+from gbssl.solvers.cg import conjugate_gradients
+from gbssl.solvers.refine import Corrector, solve_converged
 from tests import reference
 from tests.reference import blobs, path, rng
 
@@ -134,3 +139,17 @@ def test_batches_of_classes_give_the_same_result(method, backend, monkeypatch):
         np.testing.assert_array_equal(batched.top(k), whole.top(k))
         expected = np.take_along_axis(batched.proba, batched.top(k), axis=1)
         np.testing.assert_allclose(batched.top_proba(k), expected)
+
+
+@pytest.mark.parametrize("blunder", [1e4, 1e12, np.nan])
+def test_refinement_recovers_from_a_wild_first_trial(blunder):
+    weights, sources = path(*np.ones(49)).weights, np.eye(50)[:, [0, 30]]
+    ladder = [
+        Corrector("wild", lambda system, residual, monitor: np.full_like(residual, blunder)),
+        Corrector("cg", partial(conjugate_gradients, dtype=np.float64), limit=500),
+    ]
+    solution = solve_converged(System(Walk(weights, True), 0.999), sources, 1e-4, lambda _: ladder)
+    dense = weights.toarray()
+    exact = np.linalg.solve(np.eye(50) - 0.999 * dense / dense.sum(axis=1, keepdims=True), sources)
+    assert solution.status.converged
+    assert np.linalg.norm(solution.values - exact) <= 1e-4 * np.linalg.norm(exact)

@@ -47,7 +47,7 @@ def _unevenness(counts: np.ndarray) -> float:
 def territory(votes: Array, weights: Array) -> Array:
     """The share of all belief that goes to each class, once its votes are weighted."""
     won = weights * (reciprocal(votes @ weights) @ votes)
-    return won / won.sum()
+    return won * reciprocal(won.sum())
 
 
 def beliefs_matching(votes: Array, shares: Array, steps: int = 6) -> Array:

@@ -38,8 +38,9 @@ def after_steps(system: System, sources: Array, steps: int) -> Array:
 
 
 def _after_steps(walk: Walk, alpha: float, sources: Array, steps: int) -> Array:
-    monitor = Monitor(Goal(0), steps, [(0, 1.0)], Progress(None))
-    return conjugate_gradients(System(walk, alpha), sources, monitor, dtype=np.float32)
+    system, monitor = System(walk, alpha), Monitor(Goal(0), steps, [(0, 1.0)], Progress(None))
+    dtype = np.float32 if system.suits_float32 else np.float64
+    return conjugate_gradients(system, sources, monitor, dtype=dtype)
 
 
 def symmetric_sources(walk: Walk, sources: Array, dtype: Any) -> tuple[Array, Callable]:

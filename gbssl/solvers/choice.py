@@ -126,7 +126,7 @@ def _ladder(system: System, name: str) -> list[Corrector]:
     if not system.walk.symmetric:
         return [Corrector("bicgstab", bicgstab, _PATIENCE), series]
     is_mild = damped and system.horizon <= _SINGLE_HORIZON
-    dtype, floor = (np.float32, 1e-8) if is_mild else (np.float64, 1e-14)
+    dtype, floor = (np.float32, 1e-8) if is_mild and system.suits_float32 else (np.float64, 1e-14)
     fast = [
         Corrector("cg", partial(solve, dtype=dtype), _PATIENCE, floor)
         for solve in (block_conjugate_gradients, conjugate_gradients)

@@ -34,16 +34,16 @@ def solve_converged(
         _bound_lifetimes(system, ladder_for(system))
     ladder = ladder_for(system)
     if system.horizon == math.inf:  # nothing can be proved, so get the residual as low as it goes
-        outcome = _refine(system, sources, ladder, Goal(1e-13), lambda check: _miss(check) / 1e-13)
+        outcome = _refine(system, sources, ladder, Goal(1e-13), lambda check: (_miss(check), 1e-13))
     else:
         goal = Goal(0, 0.85 * tol / system.horizon / system.unevenness)
-        outcome = _refine(system, sources, ladder, goal, lambda check: check.relative_error / tol)
+        outcome = _refine(system, sources, ladder, goal, lambda c: (c.total_error, tol * c.size))
     return solution_of(*outcome, tol)
 
 
 def solution_of(values: Array, check: Check, status: Status, tol: float) -> Solution:
     bound = check.entry_error if math.isfinite(check.entry_error) else None
-    converged = check.relative_error <= tol
+    converged = check.total_error <= tol * check.size
     status = Status(status.solver, status.iterations, converged, bound, status.history)
     return Solution(values, check.row_errors, status)
 
@@ -56,7 +56,7 @@ def _bound_lifetimes(system: System, ladder: Sequence[Corrector]) -> None:
     """If (I - T) t is within r < 1 of all ones, no walk outlasts t / (1 - r) on average."""
     ones = system.walk.backend.xp.ones((system.walk.size, 1))
     goal = Goal(0.03 / math.sqrt(system.walk.size))
-    times, check, _ = _refine(system, ones, ladder, goal, lambda check: 4 * _miss(check))
+    times, check, _ = _refine(system, ones, ladder, goal, lambda check: (_miss(check), 0.25))
     doubt = _miss(check) + 3 * system.walk.rounding * float(abs(times).max())
     if doubt < 0.9:
         system.lifetimes = times[:, 0] / (1 - doubt)
@@ -67,16 +67,19 @@ def _refine(
     sources: Array,
     ladder: Sequence[Corrector],
     goal: Goal,
-    shortfall_of: Callable[[Check], float],
+    judge: Callable[[Check], tuple[float, float]],
 ) -> tuple[Array, Check, Status]:
-    """Use each corrector for as long as it helps, until the shortfall is at most 1."""
-    values, check, shortfall = None, None, math.inf
+    """Use each corrector for as long as it helps. `judge` gives an error, and the most allowed.
+
+    Progress is measured by the error alone, since a wild trial inflates what it is allowed.
+    """
+    values, check, error, allowed = None, None, math.inf, 0.0
     names: dict[str, None] = {}
     history = [(0, 1.0)]
     with Progress("Solving") as progress, np.errstate(all="ignore"):
         for corrector in ladder:
             for _ in range(_MOST_ROUNDS):
-                if check and (shortfall <= 1 or check.is_rounding):
+                if check and (error <= allowed or check.is_rounding):
                     break
                 within_reach = goal._replace(of_sources=max(goal.of_sources, corrector.floor))
                 monitor = Monitor(within_reach, corrector.limit, history, progress)
@@ -85,11 +88,12 @@ def _refine(
                     break
                 if values is not None:
                     trial += values
-                trial_check, before = system.check(trial, sources), shortfall
-                if (after := shortfall_of(trial_check)) < before:
-                    values, check, shortfall = trial, trial_check, after
+                trial_check, before = system.check(trial, sources), error
+                after, room = judge(trial_check)
+                if after < before:
+                    values, check, error, allowed = trial, trial_check, after, room
                     names[corrector.name] = None
-                    goal = Goal(0.4 / max(shortfall, 1))
+                    goal = Goal(0.4 * allowed / max(error, allowed))
                 if monitor.ran_out or not after < before / 2:
                     break
     if values is None or check is None:

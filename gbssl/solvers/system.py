@@ -46,8 +46,10 @@ class Check(NamedTuple):
     row_errors: Array
     entry_error: float
     """A bound on the error of every score."""
-    relative_error: float
-    """A bound on the scores' error in the Frobenius norm, over their own norm."""
+    total_error: float
+    """A bound on the scores' error in the Frobenius norm."""
+    size: float = 1.0
+    """The scores' own norm."""
     is_rounding: bool = False
     """Whether the residual is too small for any further step to prove more."""
 
@@ -86,6 +88,12 @@ class System:
             return 1.0
         return min(float(self.walk.roots.mean() / self.walk.roots.min()), 30.0)
 
+    @property
+    def suits_float32(self) -> bool:
+        """False if float32's rounding of a hub's long sum could outweigh the damping."""
+        coarser = float(np.finfo(np.float32).eps) / float(np.finfo(np.float64).eps)
+        return self.walk.rounding * coarser * self.horizon < 2
+
     def residual(self, values: Array, sources: Array) -> Array:
         residual = self.walk.step(values, self.alpha, sources)
         residual -= values
@@ -115,7 +123,7 @@ class System:
         size = xp.sqrt((scale * scale * squares).sum())
         figures = [(scale * row_errors).max(), total, size, misses.max() - noise.max() / 8]
         entry, total, size, excess = to_host(xp.stack(figures)).tolist()
-        return Check(residual, row_errors, entry, total / max(size, 1e-300), excess <= 0)
+        return Check(residual, row_errors, entry, total, max(size, 1e-300), excess <= 0)
 
 
 def _length(vector: Array, xp: Any) -> Array:
