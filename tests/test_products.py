@@ -26,7 +26,7 @@ def test_sparse_times_sparse(most_terms, monkeypatch):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_a_product_stays_the_same_once_its_entries_are_reordered(dtype, monkeypatch):
     monkeypatch.setattr(host_product, "_THREADED", 0)
-    monkeypatch.setattr(host_product, "_STRIP_BYTES", 300)
+    monkeypatch.setattr(host_product, "_STRIP_BYTES", (100, 300))
     matrix = ragged(60, 40, 0).astype(dtype)
     block, add = (
         rng(4).normal(size=(40, 3)).astype(dtype),

@@ -1,5 +1,6 @@
 """Products with sparse matrices on the host."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +11,8 @@ from gbssl.backends.base import Array, Sparse
 
 _THREADED = 400_000  # multiplications below which waking a thread costs more than it saves
 _MOST_TERMS = 2**23
-_STRIP_BYTES = 2**23  # of the result; a strip should be as tall as the cache allows
+_STRIP_BYTES = 2**19, 2**23  # of the result: to fit a core's own cache, or else the shared one
+_MANY_STRIPS = 16  # each strip reads the whole block, so more of them cost more than they save
 # Products before reordering the entries, which costs about three. A float32 matrix is nearly
 # always in a long iteration, and a float64 one often serves only a few checks.
 _PATIENCE = {4: 2, 8: 12}
@@ -53,8 +55,10 @@ class StripProduct:
             return [(slice(None), matrix)]
         if not self._by_row:
             result_bytes = matrix.shape[0] * max(width, 8) * matrix.dtype.itemsize
+            small, large = (result_bytes / limit for limit in _STRIP_BYTES)
+            count = max(min(small, _MANY_STRIPS), large)
             with threads.session() as size:
-                self._by_row = _row_strips(matrix, size * -(-result_bytes // (size * _STRIP_BYTES)))
+                self._by_row = _row_strips(matrix, size * math.ceil(count / size))
         self._uses += width > 1
         if width == 1 or self._uses <= _PATIENCE[matrix.dtype.itemsize]:
             return self._by_row

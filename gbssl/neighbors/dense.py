@@ -74,7 +74,7 @@ class DensePoints(Points):
         rows = xp.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
         panel = xp.empty((rows.shape[0], self.width + 2), dtype=dtype)
         halves = xp.empty(rows.shape[0], dtype=dtype)
-        for part in backend.chunks(rows.shape[0], 4 * self.width):  # each stays in the cache
+        for part in backend.chunks(rows.shape[0], 2 * self.width):  # each stays in the cache
             block = self.dense(rows[part], dtype)
             block = xp.subtract(*((block, frame) if left else (frame, block)), out=block)
             halves[part], panel[part, :-2] = backend.row_dots(block, block), block

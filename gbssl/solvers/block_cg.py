@@ -1,7 +1,9 @@
 """Block conjugate gradients: each column may use the search directions of all the others.
 
 On a graph with a few slow modes that takes half the iterations of plain CG. The residual is kept
-as an orthonormal basis times a small matrix, which is Dubrulle's stable form.
+as an orthonormal basis times a small matrix, which is Dubrulle's stable form. The start of the
+Neumann series, I + alpha S, preconditions on the right: the sparse products stay about as many,
+and the dense steps between them are halved.
 """
 
 from collections.abc import Callable
@@ -17,6 +19,7 @@ from gbssl.solvers.system import System
 
 _WIDTHS = 2, 64  # one column has no partners, and wide blocks cost more in dense products
 _FEW_ROWS = 500
+_SMOOTHING = 0.95  # at 1, a bipartite graph would gain a slow mode for each that it has
 _STACK_ELEMENTS = 2**17, 2**19  # enough to be worth a thread, and few enough for the cache
 
 
@@ -43,16 +46,17 @@ def block_conjugate_gradients(
 
     basis = basis @ small(_whitening(gram(basis, basis), dtype)[0])
     weights = gram(basis, residual)  # residual = basis @ weights
-    solution, directions, image = xp.zeros_like(residual), basis.copy(), None
+    solution, directions, moves, image = xp.zeros_like(residual), basis.copy(), None, None
     while basis.shape[1]:
-        image = step(directions, -system.alpha, directions, spare=image)
+        moves = step(directions, _SMOOTHING * system.alpha, directions, spare=moves)
+        image = step(moves, -system.alpha, moves, spare=image)
         inverse_root = _whitening(gram(directions, image), dtype)[0]
         lengths = inverse_root @ inverse_root.T
         descend = partial(_descend, small(lengths), small(lengths @ weights))
-        parts = stacks.map(descend, solution, basis, directions, image)
+        parts = stacks.map(descend, solution, basis, moves, image)
         whiten, factor = _whitening(to_host(sum(parts)), dtype)
         weights = factor @ weights
-        if monitor.is_done(solution, (weights**2).sum(axis=0)):
+        if monitor.is_done(solution, (weights**2).sum(axis=0), products=2):
             break
         if whiten.shape[1] == basis.shape[1]:
             stacks.map(partial(_turn, small(whiten), small(factor.T)), basis, directions)
@@ -94,9 +98,9 @@ def _gram(left: Array, right: Array) -> Array:
 
 
 def _descend(
-    spent: Array, gained: Array, solution: Array, basis: Array, directions: Array, image: Array
+    spent: Array, gained: Array, solution: Array, basis: Array, moves: Array, image: Array
 ) -> Array:
-    solution += directions @ gained
+    solution += moves @ gained
     basis -= image @ spent
     return _gram(basis, basis)
 

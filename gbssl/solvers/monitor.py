@@ -40,9 +40,9 @@ class Monitor:
     def _norm(self, block: Array) -> float:
         return math.sqrt(float(self._backend.column_dots(block, block).sum()))
 
-    def is_done(self, solution: Array, residual_squares: Array) -> bool:
-        """Count one iteration, given the squared norm of each column of the residual."""
-        self._iterations += 1
+    def is_done(self, solution: Array, residual_squares: Array, products: int = 1) -> bool:
+        """Count an iteration for each product, given the residual's squared column norms."""
+        self._iterations += products
         if self._iterations % self._backend.check_every:
             return False
         if self._goal.of_solution and self._iterations % _MEASURE_EVERY == 0:
