@@ -1,5 +1,8 @@
 """What Dask costs: two single-thread workers against one process with two threads."""
 
+import os
+from unittest import mock
+
 import dask.array as da
 import numpy as np
 from distributed import Client, LocalCluster, wait
@@ -13,6 +16,7 @@ ROWS, WIDTH, CLASSES = 1_000_000, 128, 10
 SLOWDOWN = 1.5
 
 
+@mock.patch.dict(os.environ)  # Dask sets its workers' thread limits here, for all later processes
 def test_two_workers_against_two_threads(race, tmp_path):
     X, truth = synthetic.manifold(ROWS, WIDTH, CLASSES)
     y = draw_labels(truth, 100, seed=0)
