@@ -45,7 +45,8 @@ def with_features(
 
 def _cut(graph: Graph, beliefs: Array) -> float:
     """The share of the edge weight that joins rows of different classes."""
-    crossing = sum(graph.blockwise(_crossing_weight, beliefs.argmax(axis=1)))
+    codes = beliefs.argmax(axis=1).astype(np.int16)  # narrow, so that lookups stay in the cache
+    crossing = sum(graph.blockwise(_crossing_weight, codes))
     return crossing / float(walk_of(graph).degrees.sum())
 
 

@@ -30,7 +30,7 @@ def draw_centres(
     coordinates_of: Callable[[np.ndarray], Array], n: int, tile_rows: int, rng: np.random.Generator
 ) -> Array:
     """Centres for the cells of `n` rows, from a sample of them."""
-    count = max(min(4 * n // tile_rows, int(2.2 * math.sqrt(n))), 2)
+    count = max(int(min(2.5 * n / tile_rows, 2.2 * math.sqrt(n))), 2)
     size = min(n, _TRAINING_BASE + _TRAINING_ROWS * count)
     training = np.sort(rng.choice(n, size, replace=False))
     centres = kmeans(coordinates_of(training), count, rng, rounds=5)

@@ -57,7 +57,7 @@ def measure(queries: Points, base: Points, candidates: Array, k: int) -> Neighbo
         columns, own = candidates[span].copy(), rows[span]
         columns.sort(axis=1)
         present = xp.maximum(columns, 0)
-        parts = backend.chunks(own.shape[0], 3 * width * base.row_cost)
+        parts = backend.chunks(own.shape[0], 2 * width * base.row_cost)
         measured = xp.concatenate([queries.gaps(own[p], base, present[p]) for p in parts])
         measured = xp.where(columns < 0, np.inf, _rounded(measured, base))
         indices[span], gaps[span] = nearest_first(columns, measured, k, xp)
