@@ -27,7 +27,7 @@ def fashion():
 @pytest.mark.parametrize("name", ["Fashion-MNIST", "flat 384-d embeddings"])
 def test_approximate_search(name, fashion, race):
     X = fashion[0] if name == "Fashion-MNIST" else synthetic.embeddings(100_000)[0]
-    peers.nndescent(X, 15)  # some of its code compiles only for a large input
+    peers.nndescent(X, 15)  # on some data it compiles more than the fixture's run did
     ratio = race(
         f"Approximate search, {name}",
         lambda: gbssl.knn(X, 15, search="approximate"),
