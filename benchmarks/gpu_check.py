@@ -62,7 +62,7 @@ def suite(place):
 
 
 def sanitized(tool, place):
-    tests = pytest(f"{place} and (test_smallest or test_product)", "tests/test_kernels.py")
+    tests = pytest(f"{place} and (test_smallest or test_product)", "tests/backends/test_kernels.py")
     options = "--error-exitcode=1", "--report-api-errors=no"
     return ["compute-sanitizer", f"--tool={tool}", *options, *tests]
 
@@ -96,7 +96,10 @@ def main(output, is_rehearsal):
     if device.startswith("unavailable"):
         sys.exit(device)
     place = "stand-in" if is_rehearsal else "real-gpu"
-    checks = {"tests": suite(place), "kernel tests": pytest(place, "tests/test_kernels.py")}
+    checks = {
+        "tests": suite(place),
+        "kernel tests": pytest(place, "tests/backends/test_kernels.py"),
+    }
     checks |= {tool: sanitized(tool, place) for tool in SANITIZERS}
     with ThreadPoolExecutor(len(checks)) as pool:
         steps = dict(zip(checks, pool.map(run, checks.values(), [190] * len(checks)), strict=True))

@@ -94,8 +94,8 @@ class TorchPeer:
             tile = torch.addmm(squares, X[rows], X.T, alpha=-2)
             tile[rows - rows[0], rows] = torch.inf
             found.append(tile.topk(K, largest=False, sorted=False))
-        gaps, columns = (torch.cat(parts) for parts in zip(*found, strict=True))
-        weights = torch.exp((gaps + squares[:, None]).flatten() / (-2 * self.sigma**2))
+        half_squares, columns = (torch.cat(parts) for parts in zip(*found, strict=True))
+        weights = torch.exp((half_squares + squares[:, None]).flatten() / (-2 * self.sigma**2))
         rows = torch.arange(n, device=self.device).repeat_interleave(K)
         edges = to_undirected(torch.stack([rows, columns.flatten()]), weights, n, reduce="max")
         return to_torch_csr_tensor(*edges, size=n, is_coalesced=True)

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from gbssl._api import knn, knn_graph, propagate
 from gbssl.graph import Graph
+from gbssl.lsi import lsi
 from gbssl.result import Report, Result
 from gbssl.solvers import neumann_bound
 
 if TYPE_CHECKING:
     from gbssl._reduce import pca, svd
     from gbssl.decomposition import kernel_pca
-    from gbssl.tables import encode as encode
-    from gbssl.text import lsi as lsi
+    from gbssl.encoding import encode as encode
 
 __all__ = [
     "Graph",
@@ -21,6 +21,7 @@ __all__ = [
     "kernel_pca",
     "knn",
     "knn_graph",
+    "lsi",
     "neumann_bound",
     "pca",
     "propagate",
@@ -31,8 +32,7 @@ _LAZY = {
     "svd": "_reduce",
     "pca": "_reduce",
     "kernel_pca": "decomposition",
-    "lsi": "text",
-    "encode": "tables",
+    "encode": "encoding",
 }
 
 

@@ -237,5 +237,5 @@ def knn(
             return _dask().knn(features, recipe)
         points = as_points(features, metric)
         found = nearest_others(points, min(k, len(points) - 1), search, seed)
-        distances = points.distances(found.gaps).astype(features.dtype)
+        distances = points.distances(found.half_squared_distances).astype(features.dtype)
         return move(found.indices.astype(np.int64), features.home), move(distances, features.home)

@@ -8,13 +8,13 @@ from typing import Any
 
 import click
 
+from gbssl.cli.files import formats
+from gbssl.cli.files.table import Hints, Table
+from gbssl.cli.files.target import marks_labelled_rows
+from gbssl.encoding.cells import counted, find_column, fold, listing
+from gbssl.encoding.features import build_features, describe, find_roles, places
+from gbssl.encoding.roles import Role
 from gbssl.inputs import as_features
-from gbssl.tables import files
-from gbssl.tables.cells import counted, find_column, fold, listing
-from gbssl.tables.features import build_features, describe, find_roles, places
-from gbssl.tables.roles import Role
-from gbssl.tables.table import Hints, Table
-from gbssl.tables.target import marks_labelled_rows
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg")
 _EARLIER_LABELS = re.compile(r"(.*)_(predicted|confidence)(_\d+)?")
@@ -62,7 +62,7 @@ class Job:
 
     def protect(self, *inputs: Path | None) -> None:
         for output in filter(None, (self.out, self.plot)):
-            files.check_destination(output, inputs)
+            formats.check_destination(output, inputs)
 
     @property
     def array(self) -> Path | None:
@@ -78,7 +78,7 @@ class Job:
             encoding=self.encoding,
             sheet=self.sheet,
         )
-        return files.read_table(self.file, hints)
+        return formats.read_table(self.file, hints)
 
     def find_target(self, table: Table, target: str) -> int:
         if table.has_header and target.isdecimal() and target not in map(fold, table.names):
@@ -94,7 +94,7 @@ class Job:
         return find_column(table.names, target)
 
     def read_array(self, path: Path, rows: int | None) -> Any:
-        array = files.read_array(path)
+        array = formats.read_array(path)
         as_features(array, name=str(path))
         if rows is not None and len(array) != rows:
             raise ValueError(f"{path} has {len(array):,} rows, and the table has {rows:,}.")

@@ -9,18 +9,18 @@ import numpy as np
 import pyarrow as pa
 
 from gbssl import propagate
+from gbssl.cli.files import formats
+from gbssl.cli.files.table import Table
+from gbssl.cli.files.target import read_target
 from gbssl.cli.job import Job, describe_table, is_array, say
 from gbssl.cli.summary import summarise
-from gbssl.tables import files
-from gbssl.tables.cells import plain
-from gbssl.tables.table import Table
-from gbssl.tables.target import read_target
+from gbssl.encoding.cells import plain
 
 
 def label_file(
     job: Job, target_name: str, unlabeled: str | None, keep_case: bool, neighbors: int | None
 ) -> None:
-    files.format_of(job.out)
+    formats.format_of(job.out)
     if is_array(job.file):
         table, place = _table_of_labels(job, Path(target_name)), 0
     else:
@@ -31,7 +31,7 @@ def label_file(
         target = read_target(plain(table.data(place)), unlabeled, keep_case)
     except ValueError as error:
         raise ValueError(_about_column(str(error), name)) from None
-    files.check_fits(table, 2, job.out)
+    formats.check_fits(table, 2, job.out)
     describe_table(table)
     options: dict[str, Any] = {"k": neighbors, "backend": job.backend, "seed": job.seed}
     if job.array:
@@ -46,9 +46,9 @@ def label_file(
         warnings.filterwarnings("ignore", ".*result.unreached")  # the summary counts them
         result = propagate(features, target.codes, **options)
         confidence = pa.array(result.confidence.astype(np.float64).round(4), mask=result.unreached)
-        names = files.free_names(table, [f"{name}_predicted", f"{name}_confidence"])
+        names = formats.free_names(table, [f"{name}_predicted", f"{name}_confidence"])
         added = dict(zip(names, (target.decode(result.labels), confidence), strict=True))
-        files.write_table(table, added, job.out)
+        formats.write_table(table, added, job.out)
         say(f"Wrote {job.out}, adding {names[0]} and {names[1]}")
         summarise(result, features, target, table.rows + table.first_row, job.seed)
     if job.plot:
@@ -64,7 +64,7 @@ def _table_of_labels(job: Job, path: Path) -> Table:
             f"{job.file} has no columns, so --target must be a .npy file of labels. For labels in "
             f"a table, run: gbssl label TABLE --target COLUMN --embeddings {job.file} --out FILE"
         )
-    labels = files.read_array(path)
+    labels = formats.read_array(path)
     job.protect(path)
     if labels.ndim != 1 or labels.dtype.kind not in "biufUS":
         raise ValueError(f"{path} must hold one label a row; its shape is {labels.shape}.")

@@ -6,31 +6,31 @@ import numpy as np
 import pyarrow as pa
 
 from gbssl._support.files import atomic_path
+from gbssl.cli.files import formats
+from gbssl.cli.files.table import Table
 from gbssl.cli.job import Job, describe_table, is_array, say
 from gbssl.decomposition import pca
-from gbssl.tables import files
-from gbssl.tables.cells import TEXT, as_text, counted, listing, plain
-from gbssl.tables.features import describe, places
-from gbssl.tables.roles import Role
-from gbssl.tables.table import Table
-from gbssl.tables.words import joined
-from gbssl.text import LSI, lsi
+from gbssl.encoding.cells import TEXT, as_text, counted, listing, plain
+from gbssl.encoding.features import describe, places
+from gbssl.encoding.roles import Role
+from gbssl.encoding.words import joined
+from gbssl.lsi import LSI, lsi
 
 
 def reduce_file(job: Job, k: int, target_name: str | None) -> None:
     if not is_array(job.out):
-        files.format_of(job.out)
+        formats.format_of(job.out)
     groups = None
     if is_array(job.file):
         if target_name:
             raise ValueError(f"{job.file} has no columns, so --target does not apply.")
         model = _pca(job, job.read_array(job.file, None), k)
         table = Table(job.file, ["row"], [pa.array(np.arange(len(model.scores)))], is_typed=True)
-        files.check_fits(table, k, job.out)
+        formats.check_fits(table, k, job.out)
     else:
         table = job.read_table(target_name)
         target = None if target_name is None else job.find_target(table, target_name)
-        files.check_fits(table, k, job.out)
+        formats.check_fits(table, k, job.out)
         describe_table(table)
         model = _fit(job, table, target, k)
         if target is not None:
@@ -47,10 +47,10 @@ def reduce_file(job: Job, k: int, target_name: str | None) -> None:
             np.save(file, model.scores)
         say(f"Wrote {job.out}: {len(model.scores):,} rows, {counted(k, 'column')}")
     else:
-        names = files.free_names(table, [f"{stem}{number + 1}" for number in range(k)])
+        names = formats.free_names(table, [f"{stem}{number + 1}" for number in range(k)])
         # Through text, so that a float32 does not gain nine digits of noise.
         columns = (pa.array(scores).cast(TEXT).cast(pa.float64()) for scores in model.scores.T)
-        files.write_table(table, dict(zip(names, columns, strict=True)), job.out)
+        formats.write_table(table, dict(zip(names, columns, strict=True)), job.out)
         say(f"Wrote {job.out}, adding {listing(names)}")
     if job.plot:
         from gbssl import plot

@@ -9,10 +9,10 @@ import numpy as np
 from gbssl import Result, propagate
 from gbssl._support.progress import Progress
 from gbssl.backends import HOST
+from gbssl.cli.files.target import Target
 from gbssl.cli.job import say
+from gbssl.encoding.cells import counted, listing, quoted
 from gbssl.result.evaluation import accuracy_of
-from gbssl.tables.cells import counted, listing, quoted
-from gbssl.tables.target import Target
 
 _MOST_CLASSES_SHOWN = 25
 _FOLDS = 5

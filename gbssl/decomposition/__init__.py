@@ -1,9 +1,9 @@
 """Truncated SVD, PCA and their relatives."""
 
-from gbssl.decomposition.kernel import KernelPCA, kernel_pca
+from gbssl.decomposition.kernel_pca import KernelPCA, kernel_pca
 from gbssl.decomposition.lanczos import Eigenpairs, largest_eigenpairs
-from gbssl.decomposition.principal import PCA, pca
-from gbssl.decomposition.truncated import SVD, svd
+from gbssl.decomposition.pca import PCA, pca
+from gbssl.decomposition.svd import SVD, svd
 
 __all__ = [
     "PCA",

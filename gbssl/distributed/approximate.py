@@ -45,10 +45,12 @@ def search_cells(points: BlockPoints, k: int, tile_rows: int, seed: int) -> Foun
     for reach in reaches:
         if (found := shards.search(reach, fan)) is None:
             break
-        _, indices, gaps = compute(found.lists_of(sample))[0]
+        _, indices, half_squares = compute(found.lists_of(sample))[0]
         # A row as near as the true k-th neighbour is as good as that one.
         is_true = (indices[:, :, None] == truth.indices[:, None, :]).any(axis=2)
-        recall = float((is_true | (gaps <= truth.gaps[:, -1:]))[:, 1:].mean())
+        recall = float(
+            (is_true | (half_squares <= truth.half_squared_distances[:, -1:]))[:, 1:].mean()
+        )
         if recall >= RECALL:
             return found._replace(recall=recall)
     return None

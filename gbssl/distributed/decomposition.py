@@ -15,7 +15,7 @@ from gbssl.decomposition import PCA, SVD
 from gbssl.decomposition.blocks import combine, inner, orthonormal
 from gbssl.decomposition.lanczos import require_room
 from gbssl.decomposition.operators import Operator, Tall, as_operator
-from gbssl.decomposition.principal import check_components, fitted_model, leading_pairs
+from gbssl.decomposition.pca import check_components, fitted_model, leading_pairs
 from gbssl.decomposition.scaling import Moments, Scaling, centring, column_moments, unit_for
 from gbssl.decomposition.spectrum import (
     Effort,
@@ -24,7 +24,7 @@ from gbssl.decomposition.spectrum import (
     gram_eigenpairs,
     warn_unless_converged,
 )
-from gbssl.decomposition.truncated import in_users_units, share_of
+from gbssl.decomposition.svd import in_users_units, share_of
 from gbssl.distributed.blocks import Blocks, as_block_features
 from gbssl.distributed.cluster import compute, device_task, keep, room, shared, task, total
 from gbssl.inputs import Features

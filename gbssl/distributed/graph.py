@@ -15,7 +15,12 @@ from gbssl.backends import HOST, Array, Backend, Sparse
 from gbssl.distributed.blocks import Blocks, backend_name, stacked
 from gbssl.distributed.cluster import compute, device_task, keep, room, shared, task
 from gbssl.distributed.space import BlockSpace
-from gbssl.distributed.walk import NEEDS_ONE_WORKER, BlockWalk, WorkerWalk, transitions_of
+from gbssl.distributed.transition import (
+    NEEDS_ONE_WORKER,
+    BlockTransition,
+    WorkerTransition,
+    matrix_of,
+)
 from gbssl.graph.graph import Graph, Origin
 from gbssl.methods import topology
 from gbssl.result.readout import BATCH_SCORES, WHOLE_SCORES
@@ -103,9 +108,9 @@ class BlockGraph(Graph):
         return f"<Graph of {len(self):,} rows, in {len(self.strips.parts):,} blocks on Dask>"
 
 
-@topology.walk_of.register
-def _walk_of(graph: BlockGraph) -> BlockWalk:
-    kind = WorkerWalk if graph.is_whole else BlockWalk
+@topology.transition_of.register
+def _transition_of(graph: BlockGraph) -> BlockTransition:
+    kind = WorkerTransition if graph.is_whole else BlockTransition
     return graph.prepared("walk", lambda: kind(graph.strips, symmetric=not graph.directed))
 
 
@@ -148,7 +153,7 @@ def _nearest_of(graph: BlockGraph, targets: np.ndarray) -> np.ndarray:
     """On strips, paths grow by one edge a round until none gets cheaper."""
     if graph.is_whole:
         return compute(task(_on_whole, topology.nearest_of, *_whole(graph), targets))[0]
-    strips = keep(_walk_of(graph).matrices(transitions_of))
+    strips = keep(_transition_of(graph).matrices(matrix_of))
     costs, nearest = np.full(len(graph), np.inf), np.full(len(graph), -1)
     costs[targets], nearest[targets] = 0, targets
     while True:
@@ -160,12 +165,12 @@ def _nearest_of(graph: BlockGraph, targets: np.ndarray) -> np.ndarray:
         costs[better], nearest[better] = offered[better], nearest[through[better]]
 
 
-def _cheapest_steps(transitions: Sparse, costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _cheapest_steps(matrix: Sparse, costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each row, the least cost by way of a neighbour, and that neighbour."""
-    offers = topology.step_costs(transitions.data) + costs[transitions.indices]
-    rows, height = HOST.entry_rows(transitions), transitions.shape[0]
-    least, through = np.full(height, np.inf), np.zeros(height, transitions.indices.dtype)
+    offers = topology.step_costs(matrix.data) + costs[matrix.indices]
+    rows, height = HOST.entry_rows(matrix), matrix.shape[0]
+    least, through = np.full(height, np.inf), np.zeros(height, matrix.indices.dtype)
     np.minimum.at(least, rows, offers)
     is_least = offers == least[rows]
-    through[rows[is_least]] = transitions.indices[is_least]
+    through[rows[is_least]] = matrix.indices[is_least]
     return least, through

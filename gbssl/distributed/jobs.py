@@ -63,7 +63,7 @@ def _indices(found: Neighbors) -> np.ndarray:
 
 
 def _distances(convert: Callable[[Array], Array], dtype: np.dtype, found: Neighbors) -> np.ndarray:
-    return convert(found.gaps).astype(dtype)
+    return convert(found.half_squared_distances).astype(dtype)
 
 
 def _in_strips(like: Blocks, found: Strips, parts: list[Delayed], width: int, dtype: Any) -> Blocks:

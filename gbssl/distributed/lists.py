@@ -18,7 +18,7 @@ class Lists(NamedTuple):
     """Ascending."""
     indices: np.ndarray
     """(m, k), nearest first, padded with -1."""
-    gaps: np.ndarray
+    half_squared_distances: np.ndarray
 
 
 class Found(NamedTuple):
@@ -43,7 +43,9 @@ class Found(NamedTuple):
 
 
 def as_lists(rows: np.ndarray, found: Neighbors, first_column: int) -> Lists:
-    return Lists(rows, to_host(found.indices) + np.int32(first_column), to_host(found.gaps))
+    return Lists(
+        rows, to_host(found.indices) + np.int32(first_column), to_host(found.half_squared_distances)
+    )
 
 
 def _among(lists: Lists, rows: np.ndarray) -> Lists:
@@ -54,16 +56,19 @@ def _among(lists: Lists, rows: np.ndarray) -> Lists:
 
 def merge(rows: np.ndarray, parts: list[Lists], k: int) -> Lists:
     """The `k` best of all that the parts list for each of `rows`. Ties go to the lower index."""
-    indices, gaps = np.full((len(rows), k), -1, np.int32), np.full((len(rows), k), np.inf)
+    indices, half_squares = np.full((len(rows), k), -1, np.int32), np.full((len(rows), k), np.inf)
     for part in parts:
         places, width = np.searchsorted(rows, part.rows), part.indices.shape[1]
         known = np.flatnonzero(indices[places, 0] >= 0)
         again = places[known]
         columns = np.concatenate([indices[again], part.indices[known]], axis=1)
-        both = np.concatenate([gaps[again], part.gaps[known]], axis=1)
-        indices[places, :width], gaps[places, :width] = part.indices, part.gaps
+        both = np.concatenate([half_squares[again], part.half_squared_distances[known]], axis=1)
+        indices[places, :width], half_squares[places, :width] = (
+            part.indices,
+            part.half_squared_distances,
+        )
         both, columns = nearest_first(both, columns, k + width, np)  # by index
         repeats = columns[:, 1:] == columns[:, :-1]
         columns[:, 1:][repeats], both[:, 1:][repeats] = -1, np.inf
-        indices[again], gaps[again] = nearest_first(columns, both, k, np)
-    return Lists(rows, indices, gaps)
+        indices[again], half_squares[again] = nearest_first(columns, both, k, np)
+    return Lists(rows, indices, half_squares)

@@ -78,16 +78,21 @@ def nearest_among(
 def _renumbered(lists: Lists, numbers: np.ndarray | None) -> Lists:
     if numbers is None:
         return lists
-    return Lists(numbers[lists.rows], numbers[lists.indices], lists.gaps)
+    return Lists(numbers[lists.rows], numbers[lists.indices], lists.half_squared_distances)
 
 
 def _laid_out(strip: slice, k: int, parts: list[Lists]) -> Neighbors:
     shape = strip.stop - strip.start, k
-    indices, gaps = np.full(shape, -1, np.int32), np.full(shape, np.inf)
+    indices, half_squares = np.full(shape, -1, np.int32), np.full(shape, np.inf)
     for part in parts:
-        indices[part.rows - strip.start], gaps[part.rows - strip.start] = part.indices, part.gaps
-    found = without_self(Neighbors(indices - strip.start, gaps))
-    return Neighbors(found.indices + strip.start, np.ascontiguousarray(found.gaps))
+        indices[part.rows - strip.start], half_squares[part.rows - strip.start] = (
+            part.indices,
+            part.half_squared_distances,
+        )
+    found = without_self(Neighbors(indices - strip.start, half_squares))
+    return Neighbors(
+        found.indices + strip.start, np.ascontiguousarray(found.half_squared_distances)
+    )
 
 
 def nearest_others(points: BlockPoints, copies: Copies, recipe: Recipe) -> Strips:

@@ -111,9 +111,9 @@ def receive_visits(
     places[rows] = np.where((homes < 0) | is_first, np.arange(len(rows)), -1)
     local = visits >> 32 << 32 | places[visitors]  # negative for those of other turns
     search.visit(by_cell(backend.upload(local[local >= 0]), len(router.centres)))
-    indices, gaps = map(to_host, tidied(search, *search.best()))
+    indices, half_squares = map(to_host, tidied(search, *search.best()))
     useful = np.flatnonzero((homes >= 0) | (indices[:, 1] >= 0))
-    return Lists(rows[useful], np.append(rows, np.int32(-1))[indices[useful]], gaps[useful])
+    return Lists(rows[useful], np.append(rows, np.int32(-1))[indices[useful]], half_squares[useful])
 
 
 def _renumbered(found: np.ndarray, numbers: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from gbssl.distributed.points import Reader
 from gbssl.distributed.search import Strips
 from gbssl.distributed.space import BlockSpace
 from gbssl.graph.adaptive import bandwidths, blend, one_way_weights
-from gbssl.graph.build import copy_links, within_horizon
+from gbssl.graph.build import copy_links, within_max_distance
 from gbssl.graph.edges import from_lists
 from gbssl.graph.rbf import check_sigma, one_way_rbf
 from gbssl.graph.simplex import reconstruction_weights
@@ -52,7 +52,7 @@ def _joined(
 
 def _adaptive(space: BlockSpace, found: Strips) -> list[Delayed]:
     dtype, copies = space.features.dtype, space.copies
-    lists = [task(within_horizon, part, space.embedding.horizon) for part in found.parts]
+    lists = [task(within_max_distance, part, space.embedding.max_distance) for part in found.parts]
     reach = task(np.concatenate, [task(_bandwidths, part) for part in lists])
     one_way = [task(_adaptive_one_way, *own, reach) for own in zip(lists, found.spans, strict=True)]
     links = None if copies.all_distinct else copy_links(copies, np.float32)
@@ -67,11 +67,11 @@ def _adaptive(space: BlockSpace, found: Strips) -> list[Delayed]:
 
 
 def _bandwidths(found: Neighbors) -> np.ndarray:
-    return bandwidths(found.indices, found.gaps)
+    return bandwidths(found.indices, found.half_squared_distances)
 
 
 def _adaptive_one_way(found: Neighbors, rows: slice, reach: np.ndarray) -> Sparse:
-    weights = one_way_weights(found.indices, found.gaps, reach[rows], reach)
+    weights = one_way_weights(found.indices, found.half_squared_distances, reach[rows], reach)
     return from_lists(found.indices, weights, len(reach))
 
 
@@ -83,8 +83,8 @@ def _finished(strip: Sparse, links: Sparse | None, dtype: np.dtype) -> Sparse:
 def _rbf(space: BlockSpace, found: Strips, sigma: float) -> list[Delayed]:
     (n, _), dtype = space.features.shape, space.features.dtype
     nearest = compute(*(task(_nearest_only, part) for part in found.parts))
-    indices, gaps = map(np.concatenate, zip(*nearest, strict=True))
-    distances = space.raw.distances(gaps)
+    indices, half_squares = map(np.concatenate, zip(*nearest, strict=True))
+    distances = space.raw.distances(half_squares)
     check_sigma(indices, distances, one_way_rbf(indices, distances, sigma, dtype), sigma)
     kernel = partial(_rbf_one_way, space.raw.specimen.distances, sigma, dtype, n)
     one_way = [task(kernel, part) for part in found.parts]
@@ -92,13 +92,13 @@ def _rbf(space: BlockSpace, found: Strips, sigma: float) -> list[Delayed]:
 
 
 def _nearest_only(found: Neighbors) -> tuple[np.ndarray, np.ndarray]:
-    return found.indices[:, :1].copy(), found.gaps[:, :1].copy()
+    return found.indices[:, :1].copy(), found.half_squared_distances[:, :1].copy()
 
 
 def _rbf_one_way(
     distances: Callable[[Array], Array], sigma: float, dtype: np.dtype, n: int, found: Neighbors
 ) -> Sparse:
-    weights = one_way_rbf(found.indices, distances(found.gaps), sigma, dtype)
+    weights = one_way_rbf(found.indices, distances(found.half_squared_distances), sigma, dtype)
     return from_lists(found.indices, weights, n)
 
 

@@ -39,12 +39,14 @@ def _search(space: Space) -> Neighbors:
     if (count := len(space.distinct)) < 2:
         return Neighbors(xp.full((count, 1), -1, dtype=np.int32), xp.full((count, 1), np.inf))
     found = search_distinct(space.points, min(recipe.k + 1, count), recipe.search, recipe.seed)
-    return within_horizon(without_self(found), space.embedding.horizon)
+    return within_max_distance(without_self(found), space.embedding.max_distance)
 
 
-def within_horizon(found: Neighbors, horizon: float) -> Neighbors:
+def within_max_distance(found: Neighbors, max_distance: float) -> Neighbors:
     xp = backend_of(found.indices).xp
-    return found._replace(indices=xp.where(found.gaps < horizon, found.indices, -1))
+    return found._replace(
+        indices=xp.where(found.half_squared_distances < max_distance, found.indices, -1)
+    )
 
 
 def weigh(space: Space, found: Neighbors) -> Sparse:
@@ -53,8 +55,12 @@ def weigh(space: Space, found: Neighbors) -> Sparse:
         shares = reconstruction_weights(space.raw, space.raw, found.indices)
         return from_lists(found.indices, shares.astype(dtype)).sorted_indices()
     if recipe.sigma is not None:
-        return rbf_weights(found.indices, space.raw.distances(found.gaps), recipe.sigma, dtype)
-    weights = _with_copies(adaptive_weights(found.indices, found.gaps), space.copies)
+        return rbf_weights(
+            found.indices, space.raw.distances(found.half_squared_distances), recipe.sigma, dtype
+        )
+    weights = _with_copies(
+        adaptive_weights(found.indices, found.half_squared_distances), space.copies
+    )
     return backend.with_data(weights, weights.data.astype(dtype, copy=False))
 
 

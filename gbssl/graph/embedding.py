@@ -34,7 +34,7 @@ class Embedding:
             self._basis = fit_projection(self._scaler.apply(sample, slice(None)), rng)
 
     @property
-    def horizon(self) -> float:
+    def max_distance(self) -> float:
         """The gap at which two points have nothing in common."""
         return np.inf if self._words is None else WordWeights.UNRELATED
 

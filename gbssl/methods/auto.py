@@ -11,7 +11,7 @@ from gbssl.methods.blending import with_features
 from gbssl.methods.calibration import calibrated, echoes
 from gbssl.methods.diffusion import Diffusion
 from gbssl.methods.horizon import is_starved, stretched_alpha, usual_alpha
-from gbssl.methods.shares import beliefs_matching, estimate_shares, reciprocal, shares_from_counts
+from gbssl.methods.shares import estimate_shares, reciprocal, shares_from_counts, sinkhorn_scale
 from gbssl.methods.smoothing import smoothed
 from gbssl.solvers import Solution
 
@@ -40,7 +40,7 @@ class Auto(Method):
     @cached_property
     def _strengths(self) -> Array:
         """Sources that spread about the same mass from each label, but less from an outlier."""
-        degrees = self.diffusion.walk.degrees
+        degrees = self.diffusion.transition.degrees
         degrees = degrees / degrees.mean()
         return 1 / (degrees[self.labelled] + _OUTLIER)
 
@@ -71,7 +71,7 @@ class Auto(Method):
         bound = solution.status.error_bound
         status = replace(solution.status, error_bound=bound and bound * float(weights.max()))
         scores = solution.values * backend.upload(weights)
-        scores *= self.diffusion.walk.roots[:, None]
+        scores *= self.diffusion.transition.roots[:, None]
         return Columns(scores, evidence, settled, status)
 
     def _spread_far_enough(self, sources: Array) -> Solution:
@@ -96,7 +96,7 @@ class Auto(Method):
         shares = estimate_shares(densities, labels.counts) if prior is None else prior
         support = densities @ backend.upload(shares)
         votes = _sharpened(densities, backend.upload(_pull(shares)))
-        opinion = beliefs_matching(votes, backend.upload(shares), self._matching_steps())
+        opinion = sinkhorn_scale(votes, backend.upload(shares), self._matching_steps())
         opinion, voice = with_features(self.graph, opinion, self.labelled, one_hot)
         hits = (to_host(opinion[self.labelled].argmax(axis=1)) == labels.codes)[held_out]
         self.chosen |= {
@@ -130,7 +130,9 @@ class Auto(Method):
 
     def influence(self, row: int) -> np.ndarray:
         """Each label's part of `scores[row]`, the weighted diffusion before the later steps."""
-        arriving = self.diffusion.inverse_row(row)[self.labelled] * self.diffusion.walk.roots[row]
+        arriving = (
+            self.diffusion.inverse_row(row)[self.labelled] * self.diffusion.transition.roots[row]
+        )
         return to_host(arriving * self._strengths) * self._class_weights[self.labels.codes]
 
 

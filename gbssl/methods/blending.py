@@ -5,8 +5,8 @@ import numpy as np
 from gbssl.backends import Array, Sparse, backend_of
 from gbssl.graph import Graph
 from gbssl.methods.discriminant import Discriminant
-from gbssl.methods.shares import beliefs_matching, territory
-from gbssl.methods.topology import walk_of
+from gbssl.methods.shares import sinkhorn_scale, territory
+from gbssl.methods.topology import transition_of
 
 _CLEAN_CUT = 0.02  # up to this, the graph decides alone
 _VOICE, _LOUDEST = 250, 40
@@ -34,12 +34,12 @@ def with_features(
     for _ in range(_ROUNDS):  # in place, because these blocks can be large
         blended *= guess_weight
         blended[given] = one_hot
-        blended = beliefs_matching(model.votes(blended), shares)
+        blended = sinkhorn_scale(model.votes(blended), shares)
         voice = voice or min(_VOICE * cut * (cut / max(_cut(graph, blended), cut)) ** 3, _LOUDEST)
         blended *= voice
         xp.exp(blended, out=blended)
         blended *= opinion
-        blended = beliefs_matching(blended, shares)
+        blended = sinkhorn_scale(blended, shares)
     return blended, voice
 
 
@@ -47,7 +47,7 @@ def _cut(graph: Graph, beliefs: Array) -> float:
     """The share of the edge weight that joins rows of different classes."""
     codes = beliefs.argmax(axis=1).astype(np.int16)  # narrow, so that lookups stay in the cache
     crossing = sum(graph.blockwise(_crossing_weight, codes))
-    return crossing / float(walk_of(graph).degrees.sum())
+    return crossing / float(transition_of(graph).degrees.sum())
 
 
 def _crossing_weight(weights: Sparse, rows: slice, codes: Array) -> float:

@@ -8,8 +8,8 @@ import numpy as np
 
 from gbssl.backends import Array
 from gbssl.graph import Graph
-from gbssl.methods.topology import reaching, walk_of
-from gbssl.solvers import Solution, SolverOptions, System, Walk, prepare_solver
+from gbssl.methods.topology import reaching, transition_of
+from gbssl.solvers import Solution, SolverOptions, System, Transition, prepare_solver
 
 # Real errors are a tenth of their bounds, or less.
 _CLEAR = 4  # a score this many times its bound can be trusted
@@ -25,8 +25,8 @@ class Diffusion:
         self, graph: Graph, alpha: float, options: SolverOptions, rooted: bool = False
     ) -> None:
         self.graph, self.alpha, self.options = graph, alpha, options
-        self.walk = walk_of(graph)
-        self.system = System(self.walk, alpha, rooted)
+        self.transition = transition_of(graph)
+        self.system = System(self.transition, alpha, rooted)
 
     def _solver(self) -> Callable[[Array], Solution]:
         """A graph keeps its latest factors or eigenvectors for the next round of labels."""
@@ -42,7 +42,7 @@ class Diffusion:
     def solve(self, sources: Array) -> Solution:
         solution = self._solver()(sources)
         if self.options.converges:  # the exact answer has no negative entry
-            self.walk.backend.xp.maximum(solution.values, 0, out=solution.values)
+            self.transition.backend.xp.maximum(solution.values, 0, out=solution.values)
         return solution
 
     def settle(
@@ -54,14 +54,14 @@ class Diffusion:
         alone, with the others as their boundary, resolves several more orders of magnitude each
         time. `reachable` gives the rows with a path to a source; None skips the follow-up.
         """
-        backend, xp = self.walk.backend, self.walk.backend.xp
+        backend, xp = self.transition.backend, self.transition.backend.xp
         values, errors = solution.values, solution.row_errors
         if not self.options.converges:
             values = xp.maximum(values, 0)
             if self.options.name not in ("svd", "nystrom"):
                 return values, backend.row_peaks(values) > 0
             # Eigenvectors leak rounding error into rows that no label reaches.
-            settled = backend.row_peaks(values) * self.walk.roots
+            settled = backend.row_peaks(values) * self.transition.roots
             settled = settled > 1e-12 * settled.max()
             return values, settled & backend.upload(reachable()) if reachable else settled
         peaks = backend.row_peaks(values)
@@ -71,20 +71,23 @@ class Diffusion:
         connected = backend.upload(reachable())
         if bool((settled | ~connected).all()):
             return values, settled
-        values, walk = values.copy(), self.walk
-        rows, faint = xp.arange(walk.size), connected & (peaks <= _ANCHOR * errors)
+        values, transition = values.copy(), self.transition
+        rows, faint = xp.arange(transition.size), connected & (peaks <= _ANCHOR * errors)
         current = values
         for depth in range(_FOLLOW_UPS):
             inside = xp.flatnonzero(faint)
             boundary, current = current * ~faint[:, None], current[inside]
-            sources = self.alpha * walk.step_from(inside, boundary) + sources[inside]
-            walk, rows = walk.within(inside), rows[inside]
+            sources = self.alpha * transition.step_from(inside, boundary) + sources[inside]
+            transition, rows = transition.within(inside), rows[inside]
             if float(sources.max()) < 1e-280:
                 break
             # Most faint rows are only a little too faint, so the first correction is a rough one.
-            system, options = System(walk, self.alpha), SolverOptions(tol=1e-6 if depth else 0.01)
+            system, options = (
+                System(transition, self.alpha),
+                SolverOptions(tol=1e-6 if depth else 0.01),
+            )
             update, errors, _ = prepare_solver(system, options)(system.residual(current, sources))
-            errors = errors + 3 * walk.rounding * system.horizon * current.max()
+            errors = errors + 3 * transition.rounding * system.inverse_norm_bound * current.max()
             current = xp.maximum(current + update, 0)
             peaks = backend.row_peaks(current)
             clear, faint = peaks > _CLEAR * errors, peaks <= _ANCHOR * errors
@@ -96,30 +99,34 @@ class Diffusion:
 
     def inverse_row(self, row: int) -> Array:
         """One row of (I - alpha T)^-1, or of the approximation that the solver stands for."""
-        if not self.walk.symmetric:
-            return self.walk.run(_directed_inverse_row, self.alpha, row, self.options)
+        if not self.transition.symmetric:
+            return self.transition.run(_directed_inverse_row, self.alpha, row, self.options)
         fine = Diffusion(self.graph, self.alpha, _FINE) if self.options.converges else self
-        unit = unit_column(self.walk, row)
+        unit = unit_column(self.transition, row)
         solution = fine.solve(unit)
         column = solution.values
         if self.options.converges:
             column, _ = fine.settle(solution, unit, lambda: reaching(self.graph, np.array([row])))
-        return column[:, 0] * self.walk.degrees / self.walk.degrees[row]  # a walk is reversible
+        return (
+            column[:, 0] * self.transition.degrees / self.transition.degrees[row]
+        )  # a walk is reversible
 
 
-def unit_column(walk: Walk, row: int) -> Array:
-    unit = walk.backend.xp.zeros((walk.size, 1))
+def unit_column(transition: Transition, row: int) -> Array:
+    unit = transition.backend.xp.zeros((transition.size, 1))
     unit[row] = 1
     return unit
 
 
-def _directed_inverse_row(walk: Walk, alpha: float, row: int, options: SolverOptions) -> Array:
+def _directed_inverse_row(
+    transition: Transition, alpha: float, row: int, options: SolverOptions
+) -> Array:
     """The series on the transpose. No term is negative, so tiny entries keep their digits."""
     if not options.converges and options.terms is None:
         raise ValueError(f"solver={options.name!r} cannot explain LNP's rows; use the default.")
-    step = walk.backend.product(walk.transitions.T.tocsr())
+    step = transition.backend.product(transition.matrix.T.tocsr())
     terms = math.ceil(math.log(1e-9) / math.log(alpha)) if options.terms is None else options.terms
-    values = unit = unit_column(walk, row)
+    values = unit = unit_column(transition, row)
     for _ in range(terms):
         values = step(values, alpha, unit)
     return values[:, 0]

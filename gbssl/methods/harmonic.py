@@ -20,7 +20,7 @@ class Harmonic(Method):
     def solve(self, classes: slice) -> Columns:
         xp = self.backend.xp
         clamped = self.on_labelled_rows(self.backend.upload(self.labels.one_hot(classes)))
-        solution = self._grounded.solve(self._grounded.walk.step(clamped))
+        solution = self._grounded.solve(self._grounded.transition.step(clamped))
         scores = solution.values + clamped
         evidence = xp.maximum(scores, 0)
         settled = self.backend.row_peaks(evidence) > 0
@@ -31,8 +31,10 @@ class Harmonic(Method):
         return Columns(scores, evidence, settled, solution.status)
 
     def influence(self, row: int) -> np.ndarray:
-        walk = self._grounded.walk
-        unit = unit_column(walk, row)
+        transition = self._grounded.transition
+        unit = unit_column(transition, row)
         # The chance that a walk from the row ends at each label.
-        arrivals = walk.step(self._grounded.potential(unit)) * walk.degrees[:, None] + unit
+        arrivals = (
+            transition.step(self._grounded.potential(unit)) * transition.degrees[:, None] + unit
+        )
         return to_host(arrivals[self.labelled, 0])

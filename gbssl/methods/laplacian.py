@@ -4,7 +4,7 @@ import numpy as np
 
 from gbssl.backends import Array
 from gbssl.graph import Graph
-from gbssl.methods.topology import walk_of
+from gbssl.methods.topology import transition_of
 from gbssl.solvers import Solution, SolverOptions, Status, System, prepare_solver
 
 
@@ -12,13 +12,13 @@ class Grounded:
     """(I - T) G = B on the `free` rows, with G = 0 on the others."""
 
     def __init__(self, graph: Graph, free: np.ndarray, options: SolverOptions) -> None:
-        self.walk, self.options = walk_of(graph), options
+        self.transition, self.options = transition_of(graph), options
         self.free = graph.backend.upload(np.flatnonzero(free))
-        self._system = System(self.walk.within(self.free), 1.0) if free.any() else None
+        self._system = System(self.transition.within(self.free), 1.0) if free.any() else None
 
     def solve(self, sources: Array, options: SolverOptions | None = None) -> Solution:
-        xp, options = self.walk.backend.xp, options or self.options
-        values, errors = xp.zeros_like(sources), xp.zeros(self.walk.size)
+        xp, options = self.transition.backend.xp, options or self.options
+        values, errors = xp.zeros_like(sources), xp.zeros(self.transition.size)
         if self._system is None:
             return Solution(values, errors, Status(options.name))
         solution = prepare_solver(self._system, options)(sources[self.free])
@@ -28,4 +28,4 @@ class Grounded:
     def potential(self, charges: Array) -> Array:
         """The (n, 1) solution of L g = `charges`, to many digits."""
         options = SolverOptions(tol=1e-8) if self.options.converges else self.options
-        return self.solve(charges / self.walk.degrees[:, None], options).values
+        return self.solve(charges / self.transition.degrees[:, None], options).values

@@ -9,7 +9,7 @@ from gbssl.backends import HOST, Array, to_host
 from gbssl.methods.base import Columns, Method, Problem
 from gbssl.methods.diffusion import unit_column
 from gbssl.methods.laplacian import Grounded
-from gbssl.methods.topology import components, walk_of
+from gbssl.methods.topology import components, transition_of
 
 
 class Poisson(Method):
@@ -24,7 +24,7 @@ class Poisson(Method):
         super().__init__(problem)
         refuse_options("to method='poisson'", terms=problem.solver.terms)
         backend, n = self.backend, len(self.graph)
-        pieces, degrees = components(self.graph), to_host(walk_of(self.graph).degrees)
+        pieces, degrees = components(self.graph), to_host(transition_of(self.graph).degrees)
         is_labelled = np.isin(np.arange(n), self.labels.rows)
         # A well-connected row that is no source lies nearest to its component's mean.
         order = np.lexsort((-degrees / np.where(is_labelled, 10, 1), pieces))
@@ -52,7 +52,7 @@ class Poisson(Method):
         one_hot = self.on_labelled_rows(backend.upload(self.labels.one_hot(classes)))
         shares = self._mean(self._by_label, one_hot)
         sources = self.on_labelled_rows((one_hot - shares)[self.labelled])
-        solution = self._grounded.solve(sources / self._grounded.walk.degrees[:, None])
+        solution = self._grounded.solve(sources / self._grounded.transition.degrees[:, None])
         scores = solution.values - self._mean(self._by_degree, solution.values)
         if self._temperature is None:
             self._temperature = float(xp.abs(scores).mean()) or 1.0
@@ -67,8 +67,8 @@ class Poisson(Method):
         return Columns(scores, evidence, backend.upload(self.reachable), status)
 
     def influence(self, row: int) -> np.ndarray:
-        walk = self._grounded.walk
-        around = walk.degrees * (self._pieces == self._pieces[row])
-        charges = unit_column(walk, row) - (around / around.sum())[:, None]
+        transition = self._grounded.transition
+        around = transition.degrees * (self._pieces == self._pieces[row])
+        charges = unit_column(transition, row) - (around / around.sum())[:, None]
         potential = self._grounded.potential(charges)
         return to_host((potential - self._mean(self._by_label, potential))[self.labelled, 0])

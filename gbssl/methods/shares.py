@@ -50,7 +50,7 @@ def territory(votes: Array, weights: Array) -> Array:
     return won * reciprocal(won.sum())
 
 
-def beliefs_matching(votes: Array, shares: Array, steps: int = 6) -> Array:
+def sinkhorn_scale(votes: Array, shares: Array, steps: int = 6) -> Array:
     """Beliefs whose classes are weighted to win about these shares. Overwrites `votes`.
 
     The weights are bounded: they move a doubtful border, and do not break into a clear cluster.

@@ -4,8 +4,8 @@ import numpy as np
 
 from gbssl.backends import Array, Sparse, backend_of
 from gbssl.graph import Graph
-from gbssl.methods.topology import walk_of
-from gbssl.solvers import Walk
+from gbssl.methods.topology import transition_of
+from gbssl.solvers import Transition
 
 _ALPHA, _STEPS = 0.9, 6
 _LABEL_VOICE = 4
@@ -15,7 +15,7 @@ _EVEN = 1e-6
 def smoothed(graph: Graph, opinion: Array, given: Array, one_hot: Array) -> Array:
     """Votes from the beliefs around each row. Overwrites the `given` rows of `opinion`."""
     opinion[given] = _LABEL_VOICE * one_hot
-    votes = walk_of(graph).run(_short_diffusion, opinion)
+    votes = transition_of(graph).run(_short_diffusion, opinion)
     # A row with one neighbour follows it, so the copies of a row agree with it and its label.
     votes[given] += one_hot * votes[given].sum(axis=1)[:, None]
     leaves, stems = map(graph.backend.xp.concatenate, zip(*graph.blockwise(_leaves), strict=True))
@@ -23,10 +23,15 @@ def smoothed(graph: Graph, opinion: Array, given: Array, one_hot: Array) -> Arra
     return votes
 
 
-def _short_diffusion(walk: Walk, sources: Array) -> Array:
-    step, scale, start = walk.step, None, sources
-    if float(walk.roots.min() / walk.roots.max()) > _EVEN:  # the solve's float32 product is faster
-        step, scale = walk.symmetric_step(np.float32), (walk.roots / walk.roots.max())[:, None]
+def _short_diffusion(transition: Transition, sources: Array) -> Array:
+    step, scale, start = transition.step, None, sources
+    if (
+        float(transition.roots.min() / transition.roots.max()) > _EVEN
+    ):  # the solve's float32 product is faster
+        step, scale = (
+            transition.symmetric_step(np.float32),
+            (transition.roots / transition.roots.max())[:, None],
+        )
         start = (sources * scale).astype(np.float32)
     values = start
     for _ in range(_STEPS):

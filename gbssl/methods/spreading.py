@@ -19,7 +19,7 @@ class _Spreading(Method):
         super().__init__(problem)
         alpha = self.chosen["alpha"] = problem.alpha or PAPER_ALPHA
         self.diffusion = Diffusion(self.graph, alpha, problem.solver, self.rooted)
-        roots = self.diffusion.walk.roots
+        roots = self.diffusion.transition.roots
         self._scale = roots if self.rooted else self.backend.xp.ones_like(roots)
 
     def solve(self, classes: slice) -> Columns:

@@ -9,12 +9,12 @@ import numpy as np
 
 from gbssl.backends import Array, to_host
 from gbssl.graph import Graph
-from gbssl.solvers import Walk
+from gbssl.solvers import Transition
 
 
 @singledispatch
-def walk_of(graph: Graph) -> Walk:
-    return graph.prepared("walk", lambda: Walk(graph.weights, symmetric=not graph.directed))
+def transition_of(graph: Graph) -> Transition:
+    return graph.prepared("walk", lambda: Transition(graph.weights, symmetric=not graph.directed))
 
 
 @singledispatch
@@ -46,6 +46,6 @@ def nearest_of(graph: Graph, targets: np.ndarray) -> Array:
     """For each row, the target at the end of its likeliest walk; negative if there is none."""
     from scipy.sparse.csgraph import dijkstra
 
-    costs = to_host(walk_of(graph).transitions).T.tocsr(copy=True)
+    costs = to_host(transition_of(graph).matrix).T.tocsr(copy=True)
     costs.data = step_costs(costs.data)
     return dijkstra(costs, indices=targets, min_only=True, return_predecessors=True)[2]

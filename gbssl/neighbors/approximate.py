@@ -34,12 +34,14 @@ def approximate_search(points: DensePoints, k: int, rng: np.random.Generator) ->
     for reach in reaches:
         if not search.widen(reach, fan, WORTHWHILE * n * n):
             break
-        candidates, gaps = search.best()
+        candidates, half_squares = search.best()
         checked = measure(points.subset(sample), points, candidates[sample], k)
         # A row as near as the true k-th neighbour is as good as that one.
-        recall = float((checked.gaps[:, 1:] <= truth.gaps[:, -1:]).mean())
+        recall = float(
+            (checked.half_squared_distances[:, 1:] <= truth.half_squared_distances[:, -1:]).mean()
+        )
         if recall >= RECALL:
-            return Neighbors(*tidied(search, candidates, gaps), "approximate", recall)
+            return Neighbors(*tidied(search, candidates, half_squares), "approximate", recall)
     return None
 
 
@@ -90,17 +92,17 @@ def _safe_reach(needed: np.ndarray) -> float:
     return float(reach) + 1e-3
 
 
-def tidied(search: CellSearch, candidates: Array, gaps: Array) -> tuple[Array, Array]:
+def tidied(search: CellSearch, candidates: Array, half_squares: Array) -> tuple[Array, Array]:
     """Measure again where a product cancelled, and search again where a list is not full."""
     points, xp, k = search.points, search.points.backend.xp, candidates.shape[1]
     spreads = xp.maximum(search.spreads, points.backend.row_peaks(search.spreads[candidates]))
-    gaps[:, 0] = 0
-    rough = xp.flatnonzero(gaps[:, 1] <= _TRUSTED * spreads + 1e-30)
+    half_squares[:, 0] = 0
+    rough = xp.flatnonzero(half_squares[:, 1] <= _TRUSTED * spreads + 1e-30)
     if rough.shape[0]:
-        candidates[rough], gaps[rough], *_ = measure(
+        candidates[rough], half_squares[rough], *_ = measure(
             points.subset(rough), points, candidates[rough], k
         )
     short = xp.flatnonzero((candidates[:, -1] < 0) & (search.cells.homes >= 0))
     if short.shape[0]:
-        candidates[short], gaps[short], *_ = exact_search(points.subset(short), points, k)
-    return candidates, gaps
+        candidates[short], half_squares[short], *_ = exact_search(points.subset(short), points, k)
+    return candidates, half_squares

@@ -165,7 +165,7 @@ class CellSearch:
         backend, xp, length = self.points.backend, self.points.backend.xp, self.hosted.length
 
         candidates = xp.empty((len(self.points), length), dtype=np.int32)
-        gaps = xp.empty((len(self.points), length))
+        half_squares = xp.empty((len(self.points), length))
 
         def merge(rows: slice) -> None:
             found = xp.concatenate([self.hosted.keys[rows], self._abroad.keys[rows]], axis=1)
@@ -176,7 +176,7 @@ class CellSearch:
             found[:, 1:] = xp.where(columns[:, 1:] == columns[:, :-1], keys.EMPTY, found[:, 1:])
             found.sort(axis=1)
             best = found[:, :length]
-            candidates[rows], gaps[rows] = keys.rows_of(best), keys.values_of(best)
+            candidates[rows], half_squares[rows] = keys.rows_of(best), keys.values_of(best)
 
         backend.map(merge, backend.chunks(len(self.points), 8 * length))
-        return candidates, gaps
+        return candidates, half_squares

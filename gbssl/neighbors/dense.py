@@ -90,7 +90,7 @@ class DensePoints(Points):
         differences -= self.dense(rows, np.float64)[:, None, :]
         return differences
 
-    def gaps(self, rows: Array, base: Self, columns: Array) -> Array:
+    def half_squared_distances(self, rows: Array, base: Self, columns: Array) -> Array:
         differences = self._differences(rows, base, columns)
         return self.backend.row_dots(differences, differences) / 2
 

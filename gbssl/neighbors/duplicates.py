@@ -29,7 +29,7 @@ def find_copies(points: Points, confirm: bool = True) -> Copies:
             suspects, twins = _sharing(suspects, points.fingerprints(suspects, thorough))
 
     def equal(chunk: slice) -> Array:
-        return points.gaps(suspects[chunk], points, twins[chunk, None])[:, 0] == 0
+        return points.half_squared_distances(suspects[chunk], points, twins[chunk, None])[:, 0] == 0
 
     originals = xp.arange(len(points))
     if not confirm:
@@ -72,10 +72,16 @@ def with_copies(found: Neighbors, copies: Copies, k: int) -> Neighbors:
         near = found.indices[chunk][:, :, None]
         real = depth < sizes[near]
         rows = members[starts[near] + depth * real].reshape(near.shape[0], -1)
-        gaps = xp.where(real, found.gaps[chunk][:, :, None], np.inf).reshape(rows.shape)
-        gaps, rows = nearest_first(gaps, rows, rows.shape[1], xp)  # by row, to settle ties
-        return nearest_first(rows, gaps, k, xp)
+        half_squares = xp.where(
+            real, found.half_squared_distances[chunk][:, :, None], np.inf
+        ).reshape(rows.shape)
+        half_squares, rows = nearest_first(
+            half_squares, rows, rows.shape[1], xp
+        )  # by row, to settle ties
+        return nearest_first(rows, half_squares, k, xp)
 
     chunks = backend.chunks(found.indices.shape[0], found.indices.shape[1] * depth.shape[0])
-    indices, gaps = zip(*backend.map(expand, chunks), strict=True)
-    return found._replace(indices=xp.concatenate(indices), gaps=xp.concatenate(gaps))
+    indices, half_squares = zip(*backend.map(expand, chunks), strict=True)
+    return found._replace(
+        indices=xp.concatenate(indices), half_squared_distances=xp.concatenate(half_squares)
+    )

@@ -16,7 +16,7 @@ _TIE = 2.0**-40  # gaps that differ by a smaller share are equal but for roundin
 class Neighbors(NamedTuple):
     indices: Array
     """(n, k), nearest first, ties to the lower index."""
-    gaps: Array
+    half_squared_distances: Array
     """(n, k) in float64; see `Points`."""
     search: str = "exact"
     recall: float = 1.0
@@ -34,15 +34,15 @@ def certify(queries: Points, base: Points, candidates: Array, floors: Array, k: 
     if candidates.shape[1] < len(base):
         doubtful = base.backend.xp.flatnonzero(~is_proved(found, floors))
         if doubtful.shape[0]:
-            ceilings = found.gaps[doubtful, -1]
-            found.indices[doubtful], found.gaps[doubtful] = _rescan(
+            ceilings = found.half_squared_distances[doubtful, -1]
+            found.indices[doubtful], found.half_squared_distances[doubtful] = _rescan(
                 queries.subset(doubtful), base, ceilings, k
             )
     return found
 
 
 def is_proved(found: Neighbors, floors: Array) -> Array:
-    return found.gaps[:, -1] * (1 + 4 * _TIE) < floors
+    return found.half_squared_distances[:, -1] * (1 + 4 * _TIE) < floors
 
 
 def measure(queries: Points, base: Points, candidates: Array, k: int) -> Neighbors:
@@ -50,7 +50,7 @@ def measure(queries: Points, base: Points, candidates: Array, k: int) -> Neighbo
     backend, xp = base.backend, base.backend.xp
     rows = xp.arange(len(queries))
     indices = xp.empty((len(queries), k), dtype=np.int32)
-    gaps = xp.empty((len(queries), k), dtype=np.float64)
+    half_squares = xp.empty((len(queries), k), dtype=np.float64)
     width = candidates.shape[1]
 
     def rank(span: slice) -> None:
@@ -58,27 +58,29 @@ def measure(queries: Points, base: Points, candidates: Array, k: int) -> Neighbo
         columns.sort(axis=1)
         present = xp.maximum(columns, 0)
         parts = backend.chunks(own.shape[0], 2 * width * base.row_cost)
-        measured = xp.concatenate([queries.gaps(own[p], base, present[p]) for p in parts])
+        measured = xp.concatenate(
+            [queries.half_squared_distances(own[p], base, present[p]) for p in parts]
+        )
         measured = xp.where(columns < 0, np.inf, _rounded(measured, base))
-        indices[span], gaps[span] = nearest_first(columns, measured, k, xp)
+        indices[span], half_squares[span] = nearest_first(columns, measured, k, xp)
 
     size = max(backend.chunk_elements * 8 // (width * max(base.row_cost, 64)), 1)
     backend.map(rank, spans(len(queries), size), "Distances")
-    return Neighbors(indices, gaps)
+    return Neighbors(indices, half_squares)
 
 
-def nearest_first(columns: Array, gaps: Array, k: int, xp: Any) -> tuple[Array, Array]:
+def nearest_first(columns: Array, half_squares: Array, k: int, xp: Any) -> tuple[Array, Array]:
     """The `k` best of each row; equal gaps keep their order."""
-    order = xp.argsort(gaps, axis=1, stable=True)[:, :k]
-    order += xp.arange(0, gaps.size, gaps.shape[1])[:, None]
-    return columns.reshape(-1)[order], gaps.reshape(-1)[order]
+    order = xp.argsort(half_squares, axis=1, stable=True)[:, :k]
+    order += xp.arange(0, half_squares.size, half_squares.shape[1])[:, None]
+    return columns.reshape(-1)[order], half_squares.reshape(-1)[order]
 
 
-def _rounded(gaps: Array, points: Points) -> Array:
+def _rounded(half_squares: Array, points: Points) -> Array:
     """Gaps to 40 bits, so that the order of a sum does not break a tie."""
     if points.metric == "cosine":
-        gaps = points.backend.xp.where(gaps < 1e-30, 0.0, gaps)
-    return ((gaps.view(np.int64) + 2**11) & -(2**12)).view(np.float64)
+        half_squares = points.backend.xp.where(half_squares < 1e-30, 0.0, half_squares)
+    return ((half_squares.view(np.int64) + 2**11) & -(2**12)).view(np.float64)
 
 
 def _rescan(queries: Points, base: Points, ceilings: Array, k: int) -> tuple[Array, Array]:
@@ -95,27 +97,29 @@ def _rescan(queries: Points, base: Points, ceilings: Array, k: int) -> tuple[Arr
         frame = base.frame(slice(None)) if queries.is_sparse else queries.frame(rows)
         left = queries.panel(rows, frame, left=True, dtype=np.float64)
         indices = xp.full((rows.shape[0], k), -1, dtype=np.int32)
-        gaps = xp.full((rows.shape[0], k), np.inf, dtype=np.float64)
+        half_squares = xp.full((rows.shape[0], k), np.inf, dtype=np.float64)
         for columns in spans(len(base), backend.tile_rows):
             tile = base.bounds(left, base.panel(columns, frame, left=False, dtype=np.float64))
-            limits = xp.minimum(ceilings[span] * (1 + 4 * _TIE), gaps[:, -1] * (1 - 4 * _TIE))
+            limits = xp.minimum(
+                ceilings[span] * (1 + 4 * _TIE), half_squares[:, -1] * (1 - 4 * _TIE)
+            )
             hits = tile <= limits[:, None]
             counts = hits.sum(axis=1)
             for busy in _by_count(counts, xp):
                 places = xp.argsort(~hits[busy], axis=1, stable=True)[:, : int(counts[busy].max())]
                 width = places.shape[1]
                 new = measure(queries.subset(rows[busy]), base, ids[columns][places], width)
-                indices[busy], gaps[busy] = nearest_first(
+                indices[busy], half_squares[busy] = nearest_first(
                     xp.concatenate([indices[busy], new.indices], axis=1),
-                    xp.concatenate([gaps[busy], new.gaps], axis=1),
+                    xp.concatenate([half_squares[busy], new.half_squared_distances], axis=1),
                     k,
                     xp,
                 )
-        return indices, gaps
+        return indices, half_squares
 
     parts = backend.map(scan, spans(len(queries), backend.tile_rows // 2), "Close calls")
-    indices, gaps = zip(*parts, strict=True)
-    return xp.concatenate(indices), xp.concatenate(gaps)
+    indices, half_squares = zip(*parts, strict=True)
+    return xp.concatenate(indices), xp.concatenate(half_squares)
 
 
 def _by_count(counts: Array, xp: Any) -> list[Array]:

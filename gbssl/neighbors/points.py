@@ -66,9 +66,13 @@ class Points(ABC):
             return xp.arange(len(self))
         return xp.flatnonzero(self.lengths[self._source(slice(None))] > 0)
 
-    def distances(self, gaps: Array) -> Array:
+    def distances(self, half_squares: Array) -> Array:
         """Gaps as distances in the user's metric and units."""
-        return gaps if self.metric == "cosine" else self.backend.xp.sqrt(2 * gaps) / self.scale
+        return (
+            half_squares
+            if self.metric == "cosine"
+            else self.backend.xp.sqrt(2 * half_squares) / self.scale
+        )
 
     def _source(self, rows: Array | slice) -> Array | slice:
         return rows if self.rows is None else self.rows[rows]
@@ -93,7 +97,7 @@ class Points(ABC):
         """A row-major tile of lower bounds on gaps, tight but for rounding."""
 
     @abstractmethod
-    def gaps(self, rows: Array, base: Self, columns: Array) -> Array:
+    def half_squared_distances(self, rows: Array, base: Self, columns: Array) -> Array:
         """Gaps from each of `rows` to its row of `columns` in `base`, from differences."""
 
     @abstractmethod

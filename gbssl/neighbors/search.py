@@ -67,15 +67,18 @@ def nearest_others(points: Points, k: int, search: str, seed: int) -> Neighbors:
         return without_self(search_distinct(points, k + 1, search, seed))
     n, count = len(points), copies.firsts.shape[0]
     usable = xp.flatnonzero(copies.groups >= 0)
-    indices, gaps = xp.full((n, k + 1), -1, dtype=np.int32), xp.full((n, k + 1), np.inf)
-    found = Neighbors(indices, gaps)
+    indices, half_squares = xp.full((n, k + 1), -1, dtype=np.int32), xp.full((n, k + 1), np.inf)
+    found = Neighbors(indices, half_squares)
     if count:
         width = min(k + 1, usable.shape[0])
         found = search_distinct(points.subset(copies.firsts), min(k + 1, count), search, seed)
         found = with_copies(found, copies, width)
         groups = copies.groups[usable]
-        indices[usable, :width], gaps[usable, :width] = found.indices[groups], found.gaps[groups]
-    return without_self(found._replace(indices=indices, gaps=gaps))
+        indices[usable, :width], half_squares[usable, :width] = (
+            found.indices[groups],
+            found.half_squared_distances[groups],
+        )
+    return without_self(found._replace(indices=indices, half_squared_distances=half_squares))
 
 
 def without_self(found: Neighbors) -> Neighbors:
@@ -83,10 +86,14 @@ def without_self(found: Neighbors) -> Neighbors:
     xp = backend_of(found.indices).xp
     is_self = found.indices == xp.arange(found.indices.shape[0])[:, None]
     if bool(is_self[:, 0].all()):
-        return found._replace(indices=found.indices[:, 1:], gaps=found.gaps[:, 1:])
+        return found._replace(
+            indices=found.indices[:, 1:], half_squared_distances=found.half_squared_distances[:, 1:]
+        )
     passed = is_self.cumsum(axis=1)[:, :-1] > 0
 
     def drop(table: Array) -> Array:
         return xp.where(passed, table[:, 1:], table[:, :-1])
 
-    return found._replace(indices=drop(found.indices), gaps=drop(found.gaps))
+    return found._replace(
+        indices=drop(found.indices), half_squared_distances=drop(found.half_squared_distances)
+    )

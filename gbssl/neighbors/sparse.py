@@ -85,7 +85,7 @@ class SparsePoints(Points):
         repeated = self.backend.xp.arange(columns.size) // columns.shape[1]
         return base.sparse(columns.reshape(-1)) - self.sparse(rows)[repeated]
 
-    def gaps(self, rows: Array, base: Self, columns: Array) -> Array:
+    def half_squared_distances(self, rows: Array, base: Self, columns: Array) -> Array:
         differences = self._differences(rows, base, columns)
         squares = self.backend.with_data(differences, differences.data * differences.data)
         return self.backend.row_sums(squares).reshape(columns.shape) / 2

@@ -52,7 +52,10 @@ def tree_search(points: Points, columns: Array, k: int) -> Neighbors:
     doubtful = np.flatnonzero(~is_proved(found, floors))
     if len(doubtful):
         again = certify(points.subset(rows[doubtful]), points, *shortlist(rows[doubtful], 4 * k), k)
-        found.indices[doubtful], found.gaps[doubtful] = again.indices, again.gaps
+        found.indices[doubtful], found.half_squared_distances[doubtful] = (
+            again.indices,
+            again.half_squared_distances,
+        )
     places = np.empty_like(rows)
     places[rows] = np.arange(n)
-    return Neighbors(found.indices[places], found.gaps[places], "tree")
+    return Neighbors(found.indices[places], found.half_squared_distances[places], "tree")

@@ -24,9 +24,11 @@ def predicted_blocks(readout: Readout, space: Space, new: Features) -> Iterator[
     weights = old.backend.xp.zeros((len(located), k))
     if usable.shape[0] and k:
         found = space.nearest(located.subset(usable), k)
-        horizon = space.embedding.horizon if space.recipe.is_adaptive else np.inf
+        max_distance = space.embedding.max_distance if space.recipe.is_adaptive else np.inf
         rows[usable] = space.copies.firsts[found.indices]
-        weights[usable] = _weights(found.gaps) * (found.gaps < horizon)
+        weights[usable] = _weights(found.half_squared_distances) * (
+            found.half_squared_distances < max_distance
+        )
     rows, weights = move(rows, backend), move(weights, backend)
     for block in spans(len(located), BATCH_SCORES // (4 * max(k, 1) * readout.shape[1])):
         near = rows[block]
@@ -35,12 +37,12 @@ def predicted_blocks(readout: Readout, space: Space, new: Features) -> Iterator[
         yield mixed / xp.maximum(mixed.sum(axis=1), 1e-300)[:, None]
 
 
-def _weights(gaps: Array) -> Array:
+def _weights(half_squares: Array) -> Array:
     """They fall from the nearest row to the k-th. A row seen before keeps its result."""
-    xp = backend_of(gaps).xp
-    nearest, farthest = gaps[:, :1], gaps[:, -1:]
-    weights = xp.exp(-3 * (gaps - nearest) / xp.maximum(farthest - nearest, 1e-300))
-    is_same = gaps <= _SAME * farthest
+    xp = backend_of(half_squares).xp
+    nearest, farthest = half_squares[:, :1], half_squares[:, -1:]
+    weights = xp.exp(-3 * (half_squares - nearest) / xp.maximum(farthest - nearest, 1e-300))
+    is_same = half_squares <= _SAME * farthest
     return xp.where(is_same[:, :1], is_same, weights)
 
 

@@ -20,7 +20,7 @@ class Survey:
             steps = min(max(self.size / len(method.labels.rows) / 3, 10), 200)
         alpha = 1 - 1 / steps
         self._diffusion = Diffusion(method.graph, alpha, SolverOptions(tol=tol))
-        degrees = self._diffusion.walk.degrees
+        degrees = self._diffusion.transition.degrees
         self.degrees = degrees / degrees.mean()
         self._unit = (1 - alpha) * self.size
 

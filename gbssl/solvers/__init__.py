@@ -1,10 +1,10 @@
 """Ways to solve (I - alpha P) F = Y. They know nothing of labels."""
 
 from gbssl.solvers.cg import after_steps
-from gbssl.solvers.choice import SOLVERS, SolverOptions, prepare_solver
+from gbssl.solvers.dispatch import SOLVERS, SolverOptions, prepare_solver
 from gbssl.solvers.neumann import neumann_bound
 from gbssl.solvers.system import Solution, Status, System
-from gbssl.solvers.walk import Walk
+from gbssl.solvers.transition import Transition
 
 __all__ = [
     "SOLVERS",
@@ -12,7 +12,7 @@ __all__ = [
     "SolverOptions",
     "Status",
     "System",
-    "Walk",
+    "Transition",
     "after_steps",
     "neumann_bound",
     "prepare_solver",

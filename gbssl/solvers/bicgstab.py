@@ -8,7 +8,7 @@ from gbssl.solvers.system import System, safe_ratio
 
 
 def bicgstab(system: System, sources: Array, monitor: Monitor) -> Array:
-    backend, step = system.walk.backend, system.walk.step
+    backend, step = system.transition.backend, system.transition.step
     xp, dots, add_scaled = backend.xp, backend.column_dots, backend.add_scaled
     unit = float(backend.column_peaks(sources).max()) or 1.0
     residual = sources / unit

@@ -26,14 +26,14 @@ _STACK_ELEMENTS = 2**17, 2**19  # enough to be worth a thread, and few enough fo
 def block_conjugate_gradients(
     system: System, sources: Array, monitor: Monitor, *, dtype: Any
 ) -> Array | None:
-    walk, backend = system.walk, system.walk.backend
+    transition, backend = system.transition, system.transition.backend
     # Each iteration factors small matrices on the host, which would stall a device.
-    if not backend.reads_cheaply or walk.size < _FEW_ROWS:
+    if not backend.reads_cheaply or transition.size < _FEW_ROWS:
         return None
     if not _WIDTHS[0] <= sources.shape[1] <= _WIDTHS[1]:
         return None
-    xp, step = backend.xp, walk.symmetric_step(dtype)
-    residual, restore = symmetric_sources(walk, sources, dtype)
+    xp, step = backend.xp, transition.symmetric_step(dtype)
+    residual, restore = symmetric_sources(transition, sources, dtype)
     monitor.start(residual)
     basis = _widened(residual)
     stacks = _Stacks(backend, *basis.shape)

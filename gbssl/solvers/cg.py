@@ -9,13 +9,13 @@ from gbssl._support.progress import Progress
 from gbssl.backends import Array
 from gbssl.solvers.monitor import Goal, Monitor
 from gbssl.solvers.system import System, safe_ratio
-from gbssl.solvers.walk import Walk
+from gbssl.solvers.transition import Transition
 
 
 def conjugate_gradients(system: System, sources: Array, monitor: Monitor, *, dtype: Any) -> Array:
-    walk, backend = system.walk, system.walk.backend
-    xp, step = backend.xp, walk.symmetric_step(dtype)
-    residual, restore = symmetric_sources(walk, sources, dtype)
+    transition, backend = system.transition, system.transition.backend
+    xp, step = backend.xp, transition.symmetric_step(dtype)
+    residual, restore = symmetric_sources(transition, sources, dtype)
     monitor.start(residual)
     solution, direction = xp.zeros_like(residual), residual.copy()
     squares = backend.column_dots(residual, residual)
@@ -34,19 +34,19 @@ def conjugate_gradients(system: System, sources: Array, monitor: Monitor, *, dty
 
 def after_steps(system: System, sources: Array, steps: int) -> Array:
     """A rough solution that is the same on every back end, if `steps` is a multiple of 8."""
-    return system.walk.run(_after_steps, system.alpha, sources, steps)
+    return system.transition.run(_after_steps, system.alpha, sources, steps)
 
 
-def _after_steps(walk: Walk, alpha: float, sources: Array, steps: int) -> Array:
-    system, monitor = System(walk, alpha), Monitor(Goal(0), steps, [(0, 1.0)], Progress(None))
+def _after_steps(transition: Transition, alpha: float, sources: Array, steps: int) -> Array:
+    system, monitor = System(transition, alpha), Monitor(Goal(0), steps, [(0, 1.0)], Progress(None))
     dtype = np.float32 if system.suits_float32 else np.float64
     return conjugate_gradients(system, sources, monitor, dtype=dtype)
 
 
-def symmetric_sources(walk: Walk, sources: Array, dtype: Any) -> tuple[Array, Callable]:
+def symmetric_sources(transition: Transition, sources: Array, dtype: Any) -> tuple[Array, Callable]:
     """D^1/2 B, scaled to suit `dtype`, and the way back from that system's solution."""
-    backend, xp = walk.backend, walk.backend.xp
-    unit = float((xp.sqrt(backend.row_dots(sources, sources)) * walk.roots).max()) or 1.0
+    backend, xp = transition.backend, transition.backend.xp
+    unit = float((xp.sqrt(backend.row_dots(sources, sources)) * transition.roots).max()) or 1.0
     rooted = xp.empty(sources.shape, dtype=dtype)
-    xp.multiply(sources, (walk.roots / unit)[:, None], out=rooted)
-    return rooted, lambda found: found * (unit / walk.roots)[:, None]
+    xp.multiply(sources, (transition.roots / unit)[:, None], out=rooted)
+    return rooted, lambda found: found * (unit / transition.roots)[:, None]

@@ -15,8 +15,8 @@ _ADVICE = 'Use solver="auto", which reaches the same answer in memory linear in 
 
 def system_matrix(system: System) -> Sparse:
     """I - alpha T, on the host."""
-    identity = scipy.sparse.eye_array(system.walk.size, format="csr")
-    return identity - system.alpha * to_host(system.walk.transitions)
+    identity = scipy.sparse.eye_array(system.transition.size, format="csr")
+    return identity - system.alpha * to_host(system.transition.matrix)
 
 
 def envelope(matrix: Sparse) -> tuple[float, float]:
@@ -69,7 +69,7 @@ def direct(system: System, sources: Array, monitor: Monitor) -> Array | None:
         factors = factorize(system)
     except RuntimeError:  # singular: some walk's way out is lost to rounding
         return None
-    return system.walk.backend.upload(np.ascontiguousarray(factors.solve(to_host(sources))))
+    return system.transition.backend.upload(np.ascontiguousarray(factors.solve(to_host(sources))))
 
 
 def direct_if_cheap(system: System, sources: Array, monitor: Monitor) -> Array | None:

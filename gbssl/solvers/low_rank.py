@@ -15,14 +15,14 @@ _ADVICE = 'Ask for less, or use solver="auto", which is exact.'
 
 def by_eigenpairs(system: System, rank: int | None, seed: int) -> Callable[[Array], Array]:
     """From the `rank` algebraically largest eigenpairs of S."""
-    walk = system.walk
-    rank = _at_most("rank", rank, DEFAULT_RANK, walk.size, "rows")
-    walk.backend.require_memory(48 * walk.size * rank, f"rank={rank:,}", _ADVICE)
+    transition = system.transition
+    rank = _at_most("rank", rank, DEFAULT_RANK, transition.size, "rows")
+    transition.backend.require_memory(48 * transition.size * rank, f"rank={rank:,}", _ADVICE)
     pairs = largest_eigenpairs(
-        walk.symmetric_step(np.float64),
-        walk.size,
+        transition.symmetric_step(np.float64),
+        transition.size,
         rank,
-        backend=walk.backend,
+        backend=transition.backend,
         dtype=np.dtype(np.float64),
         rng=np.random.default_rng(seed),
         tol=1e-6,
@@ -38,13 +38,13 @@ def by_nystrom(
     """From the leading eigenpairs of a random square block of S, extended to all rows."""
     from scipy.linalg import eigh
 
-    walk, backend = system.walk, system.walk.backend
-    columns = _at_most("columns", columns, max(DEFAULT_COLUMNS, rank or 0), walk.size, "rows")
+    transition, backend = system.transition, system.transition.backend
+    columns = _at_most("columns", columns, max(DEFAULT_COLUMNS, rank or 0), transition.size, "rows")
     rank = _at_most("rank", rank, DEFAULT_RANK, columns, "sampled columns")
     HOST.require_memory(24 * columns**2, f"columns={columns:,}", _ADVICE)
-    backend.require_memory(16 * walk.size * rank, f"rank={rank:,}", _ADVICE)
-    chosen = np.sort(np.random.default_rng(seed).choice(walk.size, columns, replace=False))
-    sampled = walk.similar(np.float64)[backend.upload(chosen)]
+    backend.require_memory(16 * transition.size * rank, f"rank={rank:,}", _ADVICE)
+    chosen = np.sort(np.random.default_rng(seed).choice(transition.size, columns, replace=False))
+    sampled = transition.similar(np.float64)[backend.upload(chosen)]
     block = to_host(sampled)[:, chosen].toarray()
     values, vectors = eigh(block, subset_by_index=(columns - rank, columns - 1), driver="evr")
     kept = np.abs(values) > 1e-10
@@ -54,7 +54,7 @@ def by_nystrom(
 
 def _woodbury(system: System, vectors: Array, values: np.ndarray) -> Callable[[Array], Array]:
     """(I - U A U')^-1 = I + U (I - A U'U)^-1 A U', whether or not U is orthonormal."""
-    backend, roots = system.walk.backend, system.walk.roots[:, None]
+    backend, roots = system.transition.backend, system.transition.roots[:, None]
     scaled = np.diag(system.alpha * values)
     core = np.linalg.solve(np.eye(len(values)) - scaled @ to_host(vectors.T @ vectors), scaled)
     core = backend.upload(core)

@@ -14,18 +14,18 @@ def truncated_series(system: System, sources: Array, terms: int) -> Array:
     values = sources
     with Progress("Solving", terms) as progress:
         for term in range(terms):
-            values = system.walk.step(values, system.alpha, sources)
+            values = system.transition.step(values, system.alpha, sources)
             progress.show(term + 1)
     return values
 
 
 def converged_series(system: System, sources: Array, monitor: Monitor) -> Array:
     """Slow, but it shrinks the largest error on any graph. The next term is the residual."""
-    backend = system.walk.backend
+    backend = system.transition.backend
     monitor.start(sources)
     values, term = sources.copy(), sources
     while True:
-        term = system.walk.step(term, system.alpha)
+        term = system.transition.step(term, system.alpha)
         values += term
         if monitor.is_done(values, backend.column_dots(term, term)):
             break

@@ -30,13 +30,15 @@ def solve_converged(
     system: System, sources: Array, tol: float, ladder_for: Callable[[System], Sequence[Corrector]]
 ) -> Solution:
     """Refine until the relative error is proved to be at most `tol`, or no corrector helps."""
-    if system.horizon == math.inf:
+    if system.inverse_norm_bound == math.inf:
         _bound_lifetimes(system, ladder_for(system))
     ladder = ladder_for(system)
-    if system.horizon == math.inf:  # nothing can be proved, so get the residual as low as it goes
+    if (
+        system.inverse_norm_bound == math.inf
+    ):  # nothing can be proved, so get the residual as low as it goes
         outcome = _refine(system, sources, ladder, Goal(1e-13), lambda check: (_miss(check), 1e-13))
     else:
-        goal = Goal(0, 0.85 * tol / system.horizon / system.unevenness)
+        goal = Goal(0, 0.85 * tol / system.inverse_norm_bound / system.unevenness)
         outcome = _refine(system, sources, ladder, goal, lambda c: (c.total_error, tol * c.size))
     return solution_of(*outcome, tol)
 
@@ -54,10 +56,10 @@ def _miss(check: Check) -> float:
 
 def _bound_lifetimes(system: System, ladder: Sequence[Corrector]) -> None:
     """If (I - T) t is within r < 1 of all ones, no walk outlasts t / (1 - r) on average."""
-    ones = system.walk.backend.xp.ones((system.walk.size, 1))
-    goal = Goal(0.03 / math.sqrt(system.walk.size))
+    ones = system.transition.backend.xp.ones((system.transition.size, 1))
+    goal = Goal(0.03 / math.sqrt(system.transition.size))
     times, check, _ = _refine(system, ones, ladder, goal, lambda check: (_miss(check), 0.25))
-    doubt = _miss(check) + 3 * system.walk.rounding * float(abs(times).max())
+    doubt = _miss(check) + 3 * system.transition.rounding * float(abs(times).max())
     if doubt < 0.9:
         system.lifetimes = times[:, 0] / (1 - doubt)
 
@@ -97,6 +99,6 @@ def _refine(
                 if monitor.ran_out or not after < before / 2:
                     break
     if values is None or check is None:
-        values = system.walk.backend.xp.zeros_like(sources)
+        values = system.transition.backend.xp.zeros_like(sources)
         check, names = system.check(values, sources), {ladder[0].name: None}
     return values, check, Status("+".join(names), history[-1][0], history=tuple(history))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbssl.backends import Array, to_host
-from gbssl.solvers.walk import Walk
+from gbssl.solvers.transition import Transition
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class System:
     The rooted form is LGC's (I - alpha S) F = D^1/2 B. With alpha = 1 every walk must end.
     """
 
-    walk: Walk
+    transition: Transition
     alpha: float
     rooted: bool = False
     lifetimes: Array | float = math.inf
@@ -77,25 +77,25 @@ class System:
         return {**self.__dict__, "factors": None}
 
     @property
-    def horizon(self) -> float:
+    def inverse_norm_bound(self) -> float:
         """A bound on the inverse in the maximum norm, and on its symmetric form in the 2-norm."""
         return float(self.lifetimes if isinstance(self.lifetimes, float) else self.lifetimes.max())
 
     @property
     def unevenness(self) -> float:
         """About how much of the symmetric form's accuracy is lost in rows of low degree."""
-        if self.rooted or not self.walk.symmetric:
+        if self.rooted or not self.transition.symmetric:
             return 1.0
-        return min(float(self.walk.roots.mean() / self.walk.roots.min()), 30.0)
+        return min(float(self.transition.roots.mean() / self.transition.roots.min()), 30.0)
 
     @property
     def suits_float32(self) -> bool:
         """False if float32's rounding of a hub's long sum could outweigh the damping."""
         coarser = float(np.finfo(np.float32).eps) / float(np.finfo(np.float64).eps)
-        return self.walk.rounding * coarser * self.horizon < 2
+        return self.transition.rounding * coarser * self.inverse_norm_bound < 2
 
     def residual(self, values: Array, sources: Array) -> Array:
-        residual = self.walk.step(values, self.alpha, sources)
+        residual = self.transition.step(values, self.alpha, sources)
         residual -= values
         return residual
 
@@ -105,21 +105,25 @@ class System:
         The inverse has no negative entry, so an error is at most the row's lifetime times the
         largest residual. For a symmetric graph the 2-norm gives a second bound.
         """
-        walk, backend, horizon = self.walk, self.walk.backend, self.horizon
+        transition, backend, bound = (
+            self.transition,
+            self.transition.backend,
+            self.inverse_norm_bound,
+        )
         xp, residual = backend.xp, self.residual(values, sources)
-        if horizon == math.inf:
-            return Check(residual, xp.full(walk.size, math.inf), math.inf, math.inf)
-        rounding = 3 * walk.rounding
+        if bound == math.inf:
+            return Check(residual, xp.full(transition.size, math.inf), math.inf, math.inf)
+        rounding = 3 * transition.rounding
         misses, noise = backend.column_peaks(residual), rounding * backend.column_peaks(values)
         squares = backend.row_dots(values, values)
-        scale = walk.roots if self.rooted else xp.ones(walk.size)
-        row_errors = self.lifetimes * (misses + noise).max() * xp.ones(walk.size)
+        scale = transition.roots if self.rooted else xp.ones(transition.size)
+        row_errors = self.lifetimes * (misses + noise).max() * xp.ones(transition.size)
         total = _length(scale * self.lifetimes, xp) * _length(misses + noise, xp)
-        if walk.symmetric:
-            norm = xp.sqrt((walk.degrees * backend.row_dots(residual, residual)).sum())
-            norm = horizon * (norm + rounding * xp.sqrt((walk.degrees * squares).sum()))
-            row_errors = xp.minimum(row_errors, norm / walk.roots)
-            total = xp.minimum(total, norm * (scale / walk.roots).max())
+        if transition.symmetric:
+            norm = xp.sqrt((transition.degrees * backend.row_dots(residual, residual)).sum())
+            norm = bound * (norm + rounding * xp.sqrt((transition.degrees * squares).sum()))
+            row_errors = xp.minimum(row_errors, norm / transition.roots)
+            total = xp.minimum(total, norm * (scale / transition.roots).max())
         size = xp.sqrt((scale * scale * squares).sum())
         figures = [(scale * row_errors).max(), total, size, misses.max() - noise.max() / 8]
         entry, total, size, excess = to_host(xp.stack(figures)).tolist()

@@ -47,7 +47,7 @@ def by_takahashi(system: System) -> Callable[[Array], Array]:
         for front, (square, below, right) in blocks.items():
             values[front.pivots] += square @ given[front.pivots] + right @ given[front.later]
             values[front.later] += below @ given[front.pivots]
-        return system.walk.backend.upload(values[np.argsort(order)])
+        return system.transition.backend.upload(values[np.argsort(order)])
 
     return multiply
 

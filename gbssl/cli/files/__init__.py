@@ -1,0 +1,1 @@
+"""Tables in CSV, Parquet and XLSX files."""

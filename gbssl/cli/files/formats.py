@@ -1,0 +1,98 @@
+"""Reading and writing a table in the format that its file's extension names."""
+
+import os
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+import pyarrow as pa
+
+from gbssl._support.checks import refuse_options, warn
+from gbssl._support.files import atomic_path
+from gbssl.cli.files.table import Hints, Table
+from gbssl.encoding.cells import counted, fold, listing
+
+_FORMATS = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".data"), "delimited"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    ".xlsx": "workbook",
+}
+_HINTS = {
+    "delimited": {"header_row", "separator", "encoding"},
+    "workbook": {"header_row", "sheet"},
+    "parquet": set(),
+}
+
+
+def format_of(path: Path) -> str:
+    if path.suffix.lower() not in _FORMATS:
+        raise ValueError(
+            f"The extension of {path} names no table format. Use .csv, .tsv, .parquet or .xlsx."
+        )
+    return _FORMATS[path.suffix.lower()]
+
+
+def _module(path: Path) -> ModuleType:
+    return import_module(f"gbssl.cli.files.{format_of(path)}")
+
+
+def read_table(path: Path, hints: Hints) -> Table:
+    foreign = set().union(*_HINTS.values()) - _HINTS[format_of(path)]
+    refuse_options(f"to {path.suffix} files", **{name: getattr(hints, name) for name in foreign})
+    table = _module(path).read(path, hints)
+    if len(table.rows) < 2:
+        raise ValueError(f"{path} has {counted(len(table.rows), 'row')} of data; 2 are needed.")
+    return table
+
+
+def read_array(path: Path) -> np.ndarray:
+    """A .npy file, mapped into memory and never unpickled."""
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, EOFError, SyntaxError) as error:
+        raise ValueError(f"{path} is not a .npy file of numbers or text: {error}") from None
+
+
+def check_destination(path: Path, sources: Iterable[Path | None]) -> None:
+    """Raise, before any work, if `path` cannot be written or is an input under any name."""
+    for source in sources:
+        if source is not None and path.exists() and path.samefile(source):
+            raise ValueError(f"{path} is the input {source}. Choose another name for the output.")
+    folder = path.resolve().parent
+    if not folder.is_dir():
+        raise ValueError(f"Cannot write {path}: the folder {folder} does not exist.")
+    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+        raise ValueError(f"Cannot write {path}: it is read-only, or not an ordinary file.")
+    if not os.access(folder, os.W_OK):
+        raise ValueError(f"Cannot write {path}: the folder {folder} is read-only.")
+
+
+def check_fits(table: Table, added: int, path: Path) -> None:
+    """Raise, before any work, if the format of `path` cannot hold the table and `added` columns."""
+    if path.suffix.lower() == ".xlsx":
+        _module(path).check_fits(table, added)
+
+
+def free_names(table: Table, wanted: Sequence[str]) -> list[str]:
+    """The `wanted` names, with a number at the end if the table has one of them already."""
+    taken, names, number = set(map(fold, table.names)), list(wanted), 1
+    while not taken.isdisjoint(map(fold, names)):
+        number += 1
+        names = [f"{name}_{number}" for name in wanted]
+    return names
+
+
+def write_table(table: Table, added: dict[str, pa.Array], path: Path) -> None:
+    """Write every row and cell of `table`, and the `added` columns of one value a data row."""
+    module, added = _module(path), {name: table.spread(new) for name, new in added.items()}
+    with atomic_path(path) as draft:
+        module.write(table, added, draft)
+    if table.path.suffix.lower() == ".xlsx" and format_of(path) != "workbook":
+        sheet = table.source
+        if sheet.others:
+            others = listing(map(repr, sheet.others))
+            warn(f"{path} holds sheet {sheet.title!r} but not {others}. An .xlsx output keeps all.")
+        if sheet.formulas:
+            warn(f"{path} holds the values of formulas. An .xlsx output keeps the formulas too.")

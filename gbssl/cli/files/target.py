@@ -1,0 +1,92 @@
+"""The column of labels."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gbssl.encoding.cells import as_text, distinct, fold, is_text, listing, quoted
+from gbssl.encoding.numbers import MISSING
+from gbssl.inputs import DEFAULT_MARKERS, as_labels
+
+_NOT_AVAILABLE = {"na", "n/a"}
+
+
+@dataclass(frozen=True)
+class Target:
+    codes: np.ndarray
+    """Each row's position in `classes`, or -1."""
+    classes: pa.Array
+    """In the column's own type and commonest spelling."""
+    remarks: list[str]
+
+    @property
+    def names(self) -> list[str]:
+        return [" ".join(name.split()) for name in as_text(self.classes).to_pylist()]
+
+    def decode(self, codes: np.ndarray) -> pa.Array:
+        return self.classes.take(pa.array(codes, mask=codes < 0))
+
+
+def read_target(column: pa.Array, unlabeled: str | None = None, keep_case: bool = False) -> Target:
+    """Labels from cells. Empty cells and -1 have none, or empty cells and `unlabeled`."""
+    texts, positions = distinct(column)
+    counts = np.bincount(positions)
+    keys = [_key(text, keep_case) for text in texts]
+    if unlabeled is not None:
+        gaps = {"", "nan", _key(unlabeled, keep_case)}
+    else:
+        shares = counts[[key.lower() in _NOT_AVAILABLE for key in keys]].sum() / len(positions)
+        gaps = MISSING | _NOT_AVAILABLE if shares > 0.5 else MISSING  # R writes NA for a gap
+        gaps = gaps - {"-"} if "+" in keys else gaps
+    keys = ["" if key in gaps or key.lower() in gaps else key for key in keys]
+    marker = DEFAULT_MARKERS if unlabeled is None else unlabeled
+    labels = as_labels(_comparable(keys)[positions], len(positions), marker)
+    codes = np.full(len(positions), -1)
+    codes[labels.rows] = labels.codes
+
+    firsts = np.unique(positions, return_index=True)[1]
+    spellings: dict[int, list[int]] = {code: [] for code in range(-1, len(labels.classes))}
+    for position in np.argsort(-counts, kind="stable"):
+        spellings[codes[firsts[position]]].append(position)
+    remarks = []
+    if markers := [quoted(texts[p]) for p in spellings.pop(-1) if texts[p].strip()]:
+        remarks.append(f"Read {listing(markers)} as no label.")
+    for usual, *others in spellings.values():
+        if others:
+            variants = listing(quoted(texts[position]) for position in others)
+            remarks.append(f"Read {variants} as {quoted(texts[usual].strip())}.")
+    classes = column.take(firsts[[usual for usual, *_ in spellings.values()]])
+    return Target(codes, pc.utf8_trim_whitespace(classes) if is_text(classes) else classes, remarks)
+
+
+def marks_labelled_rows(column: pa.Array, codes: np.ndarray) -> bool:
+    """Whether a column has one value in all rows without a label, and mostly others in the rest.
+
+    Such a column, who labelled the row for one, would draw the labelled rows away from the others.
+    """
+    unlabelled = np.flatnonzero(codes < 0)
+    if len(unlabelled) < 10 or pa.types.is_nested(column.type):
+        return False
+    if any(len(pc.unique(column.take(rows))) > 1 for rows in (unlabelled[:200], unlabelled)):
+        return False
+    _, positions = distinct(column)
+    return 2 * (positions != positions[unlabelled[0]]).sum() > len(codes) - len(unlabelled)
+
+
+def _key(text: str, keep_case: bool) -> str:
+    key = " ".join(text.split()) if keep_case else fold(text)
+    return re.sub(r"^(-?\d+)[.,]0+$|^(.*\w)\.$", r"\1\2", key)  # 2.0 is 2, and "yes." is "yes"
+
+
+def _comparable(keys: list[str]) -> np.ndarray:
+    """Numbers if every label is one, so that they sort as numbers and get the checks of numbers."""
+    try:
+        numbers = [float(key) if key else None for key in keys]
+    except ValueError:
+        return np.array(keys, dtype=object)
+    if len(set(numbers)) < len(set(keys)):  # 1.1 and 1.10 may be two codes
+        return np.array(keys, dtype=object)
+    return np.array([int(n) if n is not None and n.is_integer() else n for n in numbers], object)

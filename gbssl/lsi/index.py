@@ -1,0 +1,179 @@
+"""Words and documents in one space."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from gbssl._support.checks import check_count
+from gbssl.backends import Array, backend_of, choose_backend, move, to_host
+from gbssl.decomposition import svd
+from gbssl.decomposition.kmeans import kmeans, nearest_centres
+from gbssl.decomposition.lanczos import default_tol
+from gbssl.inputs import as_array
+from gbssl.lsi.terms import Terms
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LSI:
+    """A latent semantic index of n documents and d words, in k dimensions."""
+
+    scores: Array
+    """(n, k): the document vectors, `U * s`."""
+    components: Array
+    """(k, d), orthonormal: `Vt`."""
+    singular_values: Array
+    """(k,)"""
+    energy: float
+    """The share of the weighted matrix's sum of squares that the k dimensions keep."""
+    _terms: Terms
+
+    def __repr__(self) -> str:
+        (n, k), d = self.scores.shape, self.components.shape[1]
+        return f"<LSI: {n:,} documents and {d:,} words in {k} dimensions>"
+
+    @property
+    def words(self) -> tuple[str, ...] | None:
+        """The word of each column; None for counts that came without names."""
+        return self._terms.words
+
+    @property
+    def word_vectors(self) -> Array:
+        """(d, k): `V * s`."""
+        return self.components.T * self.singular_values
+
+    @property
+    def explained_variance(self) -> Array:
+        """(k,): the variance of each column of the scores. No mean was taken out to find them."""
+        return self.scores.var(axis=0, ddof=int(len(self.scores) > 1))
+
+    def transform(self, documents: Any) -> Array:
+        """The vectors (m, k) of m new texts or rows of counts."""
+        return move(self._vectors(documents), backend_of(documents))
+
+    def _vectors(self, documents: Any) -> Array:
+        weighted = self._terms.weigh(documents).astype(self.components.dtype)
+        return move(weighted, backend_of(self.components)) @ self.components.T
+
+    def fold_in(self, documents: Any) -> Self:
+        """A new index with more documents at its end, in the same dimensions and words."""
+        scores = [self.scores, self._vectors(documents)]
+        return replace(self, scores=backend_of(self.scores).xp.concatenate(scores))
+
+    def search(self, query: Any, m: int = 10) -> list[tuple[int, float]]:
+        """The `m` documents nearest to a text or a (d,) row of counts: (number, cosine) pairs."""
+        if not isinstance(query, str):
+            query = as_array(query)
+            if query.dtype.kind not in "biuf":
+                raise ValueError("The query must be one text, or one row of counts.")
+        vector = self._vectors([query] if isinstance(query, str) else query.reshape(1, -1))[0]
+        if not vector.any():
+            raise ValueError("The query has none of the words that the index knows.")
+        return _nearest(self.scores, vector, check_count("m", m))
+
+    def similar_words(self, word: str, m: int = 10) -> list[tuple[str, float]]:
+        """The `m` other words that are used most like `word`: (word, cosine) pairs."""
+        column, words, vectors = (
+            self._terms.column(word),
+            self._terms.require_words(),
+            self.word_vectors,
+        )
+        found = _nearest(vectors, vectors[column], check_count("m", m) + 1)
+        return [(words[other], cosine) for other, cosine in found if other != column][:m]
+
+    def synonyms(self, groups: int, *, seed: int | None = 0) -> list[list[str]]:
+        """All words, in at most this many groups of like use, by k-means on their directions.
+
+        Weightier words come first in a group, and their groups first in the list.
+        """
+        words, backend, vectors = (
+            self._terms.require_words(),
+            backend_of(self.scores),
+            self.word_vectors,
+        )
+        groups, rng = min(check_count("groups", groups), len(words)), np.random.default_rng(seed)
+        directions = backend.xp.ascontiguousarray(vectors * _inverse_lengths(vectors)[:, None])
+
+        def attempt() -> tuple[float, np.ndarray]:
+            centres = kmeans(directions, groups, rng, rounds=12)
+            owners = nearest_centres(directions, centres)
+            return float(((directions - centres[owners]) ** 2).sum()), to_host(owners)
+
+        with backend.session():
+            attempts = min(1 + 10**8 // (directions.size * groups), 32)
+            _, owners = min((attempt() for _ in range(attempts)), key=lambda fit: fit[0])
+        members: dict[int, list[str]] = {}
+        for column in np.argsort(-to_host(backend.row_dots(vectors, vectors)), kind="stable"):
+            members.setdefault(owners[column], []).append(words[column])
+        return list(members.values())
+
+
+def _inverse_lengths(vectors: Array) -> Array:
+    """Zero for a vector that is only the decomposition's error, and so points nowhere."""
+    backend = backend_of(vectors)
+    lengths = backend.xp.sqrt(backend.row_dots(vectors, vectors))
+    real = lengths > default_tol(vectors.dtype) * lengths.max()
+    return real / backend.xp.where(real, lengths, 1)
+
+
+def _nearest(vectors: Array, target: Array, m: int) -> list[tuple[int, float]]:
+    inverses = _inverse_lengths(backend_of(vectors).xp.concatenate([vectors, target[None]]))
+    cosines = to_host(vectors @ target * inverses[:-1] * inverses[-1]).clip(-1, 1)
+    return [(int(row), float(cosines[row])) for row in np.argsort(-cosines, kind="stable")[:m]]
+
+
+def lsi(
+    documents: Any,
+    k: int,
+    *,
+    weighting: str = "tfidf",
+    words: Iterable[str] | None = None,
+    stop_words: str | Iterable[str] | None = None,
+    backend: str | None = None,
+    seed: int | None = 0,
+) -> LSI:
+    """Latent semantic indexing: the truncated SVD of a document-term matrix.
+
+    Parameters
+    ----------
+    documents : n texts, or counts of shape (n, d) as an array, sparse matrix or data frame
+        scikit-learn cuts texts into lower-case words, which are then counted in float32.
+    k : int
+        The number of dimensions, at most `min(n, d)`.
+    weighting : {"tfidf", "counts"}
+    words : list of str, optional
+        The name of each column of counts; for texts, the only words to count.
+    stop_words : "english" or list of str, optional
+        Words to leave out of the texts.
+    backend, seed
+        As in `svd`.
+
+    Returns
+    -------
+    LSI
+        With `scores` (n, k), `word_vectors` (d, k), `search`, `similar_words` and `transform`.
+
+    Examples
+    --------
+    >>> index = lsi(["car engine", "auto engine", "ripe apple", "ripe pear"], 2)
+    >>> sorted(document for document, cosine in index.search("car", 2))
+    [0, 1]
+    """
+    home, k = backend_of(documents), check_count("k", k)
+    target = choose_backend(backend, home)
+    terms = Terms(weighting, words, stop_words)
+    weighted = terms.learn(documents)
+    if k > min(weighted.shape):
+        raise ValueError(
+            f"k={k:,} is too large: {weighted.shape[0]:,} documents with {weighted.shape[1]:,} "
+            f"words have at most {min(weighted.shape):,} dimensions."
+        )
+    factors = svd(weighted, k, backend=target.name, seed=seed)
+    return LSI(
+        scores=move(factors.compress_columns(), home),
+        components=move(factors.Vt.T, home).T,
+        singular_values=move(factors.s, home),
+        energy=factors.energy or 0.0,
+        _terms=terms,
+    )

@@ -1,0 +1,77 @@
+"""The random walk on a graph, as products with blocks of columns."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gbssl.backends import Array, Product, Sparse, backend_of
+
+
+class Transition:
+    """T = D^-1 W. If W is symmetric, T is similar to the symmetric S = D^-1/2 W D^-1/2.
+
+    The rows of T sum to 1, or to less where the walk can leave the rows that it covers.
+    """
+
+    def __init__(self, weights: Sparse, symmetric: bool, degrees: Array | None = None) -> None:
+        self.weights, self.symmetric = weights, symmetric
+        self.backend = backend_of(weights)
+        self.size: int = weights.shape[0]
+        if degrees is None:
+            degrees = self.backend.row_sums(weights)
+            degrees = self.backend.xp.where(degrees > 0, degrees, 1)  # an isolated row stays empty
+        self.degrees = degrees
+        self.roots = self.backend.xp.sqrt(degrees)
+        self._symmetric_products: dict[Any, Product] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Transition, (self.weights, self.symmetric, self.degrees)
+
+    def within(self, rows: Array) -> "Transition":
+        """The walk that ends when it leaves these ascending rows."""
+        return Transition(self.weights[rows][:, rows], self.symmetric, self.degrees[rows])
+
+    def run(self, function: Callable[..., Array], *arguments: Any) -> Array:
+        """`function(walk, *arguments)`, as near to the edges as can be: for work of many steps."""
+        return function(self, *arguments)
+
+    @cached_property
+    def matrix(self) -> Sparse:
+        """T, in float64."""
+        data = self.backend.per_entry(self.weights, self.degrees)
+        self.backend.xp.divide(self.weights.data, data, out=data)
+        return self.backend.with_data(self.weights, data)
+
+    @cached_property
+    def step(self) -> Product:
+        """Products with T, in float64."""
+        return self.backend.product(self.matrix)
+
+    def step_from(self, rows: Array, block: Array) -> Array:
+        """Some rows of one product with T."""
+        return self.matrix[rows] @ block
+
+    def similar(self, dtype: Any, all_roots: Array | None = None) -> Sparse:
+        """S. A walk that holds only some rows of the weights needs the roots of all."""
+        working = np.promote_types(dtype, self.weights.dtype)
+        data = self.backend.per_entry(self.weights, (1 / self.roots).astype(working))
+        data *= self.weights.data
+        inverse_roots = 1 / (self.roots if all_roots is None else all_roots)
+        data *= inverse_roots.astype(working)[self.weights.indices]
+        return self.backend.with_data(self.weights, data.astype(dtype, copy=False))
+
+    def symmetric_step(self, dtype: Any) -> Product:
+        """Products with S."""
+        if dtype not in self._symmetric_products:
+            self._symmetric_products[dtype] = self.backend.product(self.similar(dtype))
+        return self._symmetric_products[dtype]
+
+    @cached_property
+    def rounding(self) -> float:
+        """The most that float64 can misplace an entry of a residual, as a share of its terms."""
+        return (self._longest_row() + 4) * float(np.finfo(np.float64).eps)
+
+    def _longest_row(self) -> int:
+        return int(self.backend.xp.diff(self.weights.indptr).max())

@@ -1,8 +1,0 @@
-"""Mixed tables: as features, and in files."""
-
-from gbssl._support.extras import needs_extra
-
-with needs_extra("cli"):
-    from gbssl.tables.features import encode
-
-__all__ = ["encode"]

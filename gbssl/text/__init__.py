@@ -1,5 +1,0 @@
-"""Latent semantic indexing."""
-
-from gbssl.text.index import LSI, lsi
-
-__all__ = ["LSI", "lsi"]
