@@ -14,9 +14,10 @@ from benchmarks.datasets import draw_labels
 
 ROWS, WIDTH, CLASSES = 1_000_000, 128, 10
 SLOWDOWN = 1.5
+REUSE_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**26), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 
 
-@mock.patch.dict(os.environ)  # Dask sets its workers' thread limits here, for all later processes
+@mock.patch.dict(os.environ, REUSE_MEMORY)  # which also undoes the thread limits that Dask sets
 def test_two_workers_against_two_threads(race, tmp_path):
     X, truth = synthetic.manifold(ROWS, WIDTH, CLASSES)
     y = draw_labels(truth, 100, seed=0)

@@ -3,15 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gbssl._api import knn, knn_graph, propagate
+from gbssl._api import knn, knn_graph, pca, propagate, svd
+from gbssl.decomposition import kernel_pca
 from gbssl.graph import Graph
 from gbssl.lsi import lsi
 from gbssl.result import Report, Result
 from gbssl.solvers import neumann_bound
 
 if TYPE_CHECKING:
-    from gbssl._reduce import pca, svd
-    from gbssl.decomposition import kernel_pca
     from gbssl.encoding import encode as encode
 
 __all__ = [
@@ -28,20 +27,19 @@ __all__ = [
     "svd",
 ]
 
-_LAZY = {
-    "svd": "_reduce",
-    "pca": "_reduce",
-    "kernel_pca": "decomposition",
-    "encode": "encoding",
-}
+_NEED_EXTRAS = "encode", "estimators", "plot"
 
 
 def __getattr__(name: str) -> Any:
     """Import the parts that need extras only when they are used."""
-    if name in _LAZY:
-        return getattr(import_module(f"gbssl.{_LAZY[name]}"), name)
-    if name in ("estimators", "plot"):
+    if name == "encode":
+        return import_module("gbssl.encoding").encode
+    if name in _NEED_EXTRAS:
         return import_module(f"gbssl.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("gbssl")
     raise AttributeError(f"module 'gbssl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_NEED_EXTRAS, "__version__"]

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from gbssl._api import pca
 from gbssl._support.files import atomic_path
 from gbssl.cli.files import formats
 from gbssl.cli.files.table import Table
 from gbssl.cli.job import Job, describe_table, is_array, say
-from gbssl.decomposition import pca
 from gbssl.encoding.cells import TEXT, as_text, counted, listing, plain
 from gbssl.encoding.features import describe, places
 from gbssl.encoding.roles import Role

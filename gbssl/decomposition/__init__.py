@@ -1,17 +1,37 @@
-"""Truncated SVD, PCA and their relatives."""
+"""Truncated SVD, PCA, kernel PCA and k-means."""
 
+from gbssl.decomposition.blocks import inner, orthonormal
 from gbssl.decomposition.kernel_pca import KernelPCA, kernel_pca
-from gbssl.decomposition.lanczos import Eigenpairs, largest_eigenpairs
-from gbssl.decomposition.pca import PCA, pca
-from gbssl.decomposition.svd import SVD, svd
+from gbssl.decomposition.kmeans import kmeans, nearest_centres
+from gbssl.decomposition.lanczos import MAX_ITERATIONS, Eigenpairs, default_tol, largest_eigenpairs
+from gbssl.decomposition.operators import Matrix, Tall
+from gbssl.decomposition.pca import PCA, fit_pca
+from gbssl.decomposition.scaling import Moments, Scaling, pooled_moments
+from gbssl.decomposition.spectrum import Effort
+from gbssl.decomposition.subspace import leading_directions
+from gbssl.decomposition.svd import SVD, matrix_svd, operator_svd
 
 __all__ = [
+    "MAX_ITERATIONS",
     "PCA",
     "SVD",
+    "Effort",
     "Eigenpairs",
     "KernelPCA",
+    "Matrix",
+    "Moments",
+    "Scaling",
+    "Tall",
+    "default_tol",
+    "fit_pca",
+    "inner",
     "kernel_pca",
+    "kmeans",
     "largest_eigenpairs",
-    "pca",
-    "svd",
+    "leading_directions",
+    "matrix_svd",
+    "nearest_centres",
+    "operator_svd",
+    "orthonormal",
+    "pooled_moments",
 ]

@@ -93,6 +93,20 @@ def orthonormal(
     return block
 
 
+def thin_svd(block: Array, rng: np.random.Generator) -> tuple[Array, np.ndarray, np.ndarray]:
+    """`(U, s, Vt)` by Cholesky QR, for nearly orthogonal columns. `block` may be overwritten."""
+    gram = inner(block, block)
+    lengths = np.sqrt(np.diag(gram))
+    if lengths.all() and is_near_identity(gram / lengths / lengths[:, None]):
+        triangle = cholesky(gram, block.dtype)
+        to_basis = triangular_inverse(triangle)
+    else:  # the block has a lower rank, and some columns are only rounding error
+        basis = orthonormal(block, rng)
+        block, triangle, to_basis = basis, inner(basis, block), np.eye(len(gram))
+    rotation, values, turn = np.linalg.svd(triangle)
+    return combine(block, to_basis @ rotation, out=block), values, turn
+
+
 def is_near_identity(gram: np.ndarray) -> bool:
     """Whether one pass of Cholesky QR leaves the columns orthonormal to rounding error."""
     return bool(np.linalg.norm(gram - np.eye(len(gram)), 1) < 0.5)

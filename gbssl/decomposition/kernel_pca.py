@@ -166,7 +166,7 @@ def kernel_pca(
         scores -= (offset := scores.mean(axis=0))
         affine = features.backend.xp.concatenate([weights, offset[None]])
         scores = scores.astype(dtype, copy=False)
-        fix_signs(scores, affine)
+        affine *= fix_signs(scores)
     affine = move(affine, home)
     return KernelPCA(
         scores=move(scores, home),

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import pairwise
 from operator import iadd
@@ -12,18 +12,18 @@ from typing import Any
 import numpy as np
 
 from gbssl.backends import Array, Backend, Product, Sparse, backend_of, move, spans, to_host
-from gbssl.decomposition.blocks import LANES, inner, project_out, summed
-from gbssl.decomposition.lanczos import as_matrix, iterates
-from gbssl.decomposition.scaling import Scaling, column_sums, tile_scaler
+from gbssl.decomposition.blocks import LANES, inner, project_out, summed, thin_svd
+from gbssl.decomposition.lanczos import as_matrix, iterates, require_room
+from gbssl.decomposition.scaling import Moments, Scaling, column_moments, column_sums, tile_scaler
 from gbssl.inputs import Features, as_array
 
 _LONG_SUM = 2**14  # terms: sparse products add them one by one, and in float32 the sum drifts
 
 
 class Tall(ABC):
-    """An (n, d) matrix A as seen from its columns: nothing of length n goes in or out.
+    """An (n, d) matrix A as seen from its columns: nothing of length n goes in.
 
-    Each product is a sum over blocks of rows, so the rows may live on other machines.
+    Each product is formed from blocks of rows, so the rows may live on other machines.
     """
 
     shape: tuple[int, int]
@@ -31,8 +31,16 @@ class Tall(ABC):
     backend: Backend
 
     @abstractmethod
+    def apply(self, block: Array) -> Array:
+        """`A @ block` for a (d, b) block, as a new array."""
+
+    @abstractmethod
     def gram_product(self, block: Array) -> Array:
         """`A.T @ (A @ block)` for a (d, b) block."""
+
+    @abstractmethod
+    def image_svd(self, right: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+        """The thin SVD `(U, s, Vt)` of `A @ right`, with `s` and `Vt` on the host."""
 
     def gram(self, known: Array | None = None) -> np.ndarray:
         """`A.T @ A` in float64 on the host, once orthonormal `known` (d, j) has left the rows."""
@@ -45,16 +53,12 @@ class Tall(ABC):
     def deflated(self, known: Array | None) -> Callable[[Array], Array]:
         return lambda block: project_out(self.gram_product(project_out(block, known)), known)
 
+    def upright(self) -> "Tall":
+        """The transpose where it has fewer columns and is at hand; otherwise the matrix itself."""
+        return self
 
-class Operator(Tall):
-    """A matrix whose rows are at hand."""
-
-    @abstractmethod
-    def apply(self, block: Array) -> Array:
-        """`A @ block`, as a new array."""
-
-    @abstractmethod
-    def transposed(self) -> "Operator": ...
+    def require_room(self, k: int) -> None:
+        require_room(self.backend, self.shape[1], k, self.dtype)
 
     def whole(self) -> Array | None:
         """The matrix as one dense array, never to be written to; None unless it came as one."""
@@ -65,12 +69,38 @@ class Operator(Tall):
         return None
 
 
-def as_operator(features: Features, scaling: Scaling, dtype: np.dtype | None = None) -> Operator:
-    """The scaled features, with no dense copy; by default in their own precision."""
-    dtype = features.dtype if dtype is None else dtype
-    if features.is_sparse:
-        return _scaled_sparse(features, scaling, dtype)
-    return _Dense(features.values, tile_scaler(scaling, features, dtype), dtype)
+class Operator(Tall):
+    """A matrix whose rows are at hand."""
+
+    @abstractmethod
+    def transposed(self) -> "Operator": ...
+
+    def upright(self) -> Tall:
+        return self.transposed() if self.shape[0] < self.shape[1] else self
+
+    def require_room(self, k: int) -> None:
+        require_room(self.backend, self.shape[1], k, self.dtype, rows=self.shape[0])
+
+    def image_svd(self, right: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+        return thin_svd(self.apply(right), rng)
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Checked features, as the SVD and PCA read them. Row blocks override both methods."""
+
+    features: Features
+
+    def moments(self, each_column: bool) -> Moments:
+        return column_moments(self.features, each_column)
+
+    def scaled(self, scaling: Scaling, dtype: np.dtype | None = None) -> Tall:
+        """The scaled features, with no dense copy; by default in their own precision."""
+        features = self.features
+        dtype = features.dtype if dtype is None else dtype
+        if features.is_sparse:
+            return _scaled_sparse(features, scaling, dtype)
+        return _Dense(features.values, tile_scaler(scaling, features, dtype), dtype)
 
 
 class _Dense(Operator):

@@ -1,6 +1,7 @@
 """Principal component analysis."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -8,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from gbssl._support.checks import check_positive
-from gbssl.backends import Array, backend_of, choose_backend, move, to_host
-from gbssl.decomposition.lanczos import MAX_ITERATIONS, Eigenpairs, require_room
-from gbssl.decomposition.operators import Operator, Tall, as_operator
-from gbssl.decomposition.scaling import Scaling, centring, column_moments
+from gbssl.backends import Array, backend_of, move, to_host
+from gbssl.decomposition.lanczos import Eigenpairs, require_room
+from gbssl.decomposition.operators import Matrix, Tall
+from gbssl.decomposition.scaling import Scaling, centring
 from gbssl.decomposition.spectrum import (
     Effort,
     check_rank,
@@ -19,8 +20,8 @@ from gbssl.decomposition.spectrum import (
     gram_eigenpairs,
     warn_unless_converged,
 )
-from gbssl.decomposition.svd import complete_triplets, in_users_units
-from gbssl.inputs import Features, as_features
+from gbssl.decomposition.svd import in_users_units
+from gbssl.inputs import as_features
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +44,7 @@ class PCA:
     """By which `_scaling` magnifies every column, to keep their squares in range."""
     _divisors: np.ndarray
     """From projections of the scaled rows to scores."""
+    _as_matrix: Callable[[Any, str | None], Matrix]
 
     def __repr__(self) -> str:
         k, d = self.components.shape
@@ -73,13 +75,14 @@ class PCA:
         return backend_of(self.components).upload(vector.astype(self.components.dtype))
 
     def transform(self, X: Any, *, backend: str | None = None) -> Array:
-        """The scores (m, k) of new rows (m, d), dense or sparse."""
-        features = as_features(X, backend)
+        """The scores (m, k) of new rows (m, d), dense, sparse or a Dask array."""
+        matrix = self._as_matrix(X, backend)
+        features = matrix.features
         features.check_matches(self.components.shape[1], self.columns)
         dtype = np.result_type(features.dtype, self.components.dtype)
         with features.backend.session():
             directions = move(self.components.T, features.backend).astype(dtype, "C", copy=False)
-            projections = as_operator(features, self._scaling, dtype).apply(directions)
+            projections = matrix.scaled(self._scaling, dtype).apply(directions)
             return move(_divided(projections, self._divisors), features.home)
 
     def inverse_transform(self, scores: Any) -> Array:
@@ -102,67 +105,25 @@ class PCA:
         return self.inverse_transform(self.scores)
 
 
-def pca(
-    X: Any,
+def fit_pca(
+    matrix: Matrix,
     k: int | float,
-    *,
-    standardize: bool = False,
-    whiten: bool = False,
-    tol: float | None = None,
-    max_iterations: int = MAX_ITERATIONS,
-    backend: str | None = None,
-    seed: int | None = 0,
-) -> PCA:
-    """The directions in which the rows vary most.
-
-    Parameters
-    ----------
-    X : array, sparse matrix or data frame of shape (n, d)
-        Sparse input is centred implicitly, and stays sparse.
-    k : int or float
-        The number of components, or the share of the variance to keep, above 0 and below 1.
-    standardize : bool
-        Divide each column that varies by its standard deviation.
-    whiten : bool
-        Give each column of the scores unit variance, unless it is only rounding error.
-    tol, max_iterations, backend, seed
-        As in `svd`.
-
-    Returns
-    -------
-    PCA
-        With `scores` (n, k), `components` (k, d), `explained_variance` (k,) and `transform`.
-
-    Examples
-    --------
-    >>> model = pca([[0.0, 1.0], [3.0, 5.0], [6.0, 9.0]], 1)
-    >>> model.components, model.explained_variance
-    (array([[0.6, 0.8]]), array([25.]))
-    """
-    effort = Effort(np.random.default_rng(seed), tol, max_iterations)
-    with choose_backend(backend, backend_of(X)).session():
-        features = as_features(X, backend)
-        k = check_components(k, features.shape)
-        moments = column_moments(features, each_column=standardize)
-        scaling, gain = centring(moments, features.dtype, standardize)
-        total = float(((np.sqrt(moments.squares) * scaling.factor) ** 2).sum())
-        matrix = as_operator(features, scaling)
-        pairs = _principal_axes(matrix, k, total, effort)
-        projections = matrix.apply(pairs.vectors)
-    return fitted_model(features, pairs, projections, scaling, gain, total, whiten)
-
-
-def fitted_model(
-    features: Features,
-    pairs: Eigenpairs,
-    projections: Array,
-    scaling: Scaling,
-    gain: float,
-    total: float,
+    standardize: bool,
     whiten: bool,
+    effort: Effort,
+    as_matrix: Callable[[Any, str | None], Matrix],
 ) -> PCA:
-    """The model, from the eigenpairs of the scaled rows' Gram matrix, whose trace is `total`."""
+    """The model, from the Gram matrix of the centred rows. `as_matrix` will check new rows."""
+    features = matrix.features
     home, dtype, n = features.home, features.dtype, features.shape[0]
+    k = _check_components(k, features.shape)
+    with features.backend.session():
+        moments = matrix.moments(each_column=standardize)
+        scaling, gain = centring(moments, dtype, standardize)
+        total = float(((np.sqrt(moments.squares) * scaling.factor) ** 2).sum())  # the Gram trace
+        centred = matrix.scaled(scaling)
+        pairs = _principal_axes(centred, k, total, effort)
+        projections = centred.apply(pairs.vectors)
     values = np.sqrt(pairs.values)
     divisors = whitening(values, n, dtype) if whiten else np.full(len(values), gain)
     return PCA(
@@ -175,10 +136,11 @@ def fitted_model(
         _scaling=scaling,
         _gain=gain,
         _divisors=divisors,
+        _as_matrix=as_matrix,
     )
 
 
-def check_components(k: object, shape: tuple[int, int]) -> int | float:
+def _check_components(k: object, shape: tuple[int, int]) -> int | float:
     """`k` as a count, or as a share of the variance."""
     if shape[0] < 2:
         raise ValueError("X has 1 row, and variance needs at least 2.")
@@ -187,7 +149,7 @@ def check_components(k: object, shape: tuple[int, int]) -> int | float:
     return check_rank(k, shape)
 
 
-def leading_pairs(matrix: Tall, k: int | float, total: float, effort: Effort) -> Eigenpairs:
+def _leading_pairs(matrix: Tall, k: int | float, total: float, effort: Effort) -> Eigenpairs:
     """`k` eigenpairs of the Gram matrix, or the fewest that hold a share `k` of its trace."""
     limit = min(matrix.shape)
     enough = math.inf if isinstance(k, int) else k * total
@@ -211,15 +173,14 @@ def whitening(singular_values: np.ndarray, rows: int, dtype: np.dtype) -> np.nda
     return np.where(real, deviations, deviations[0] or 1.0)
 
 
-def _principal_axes(matrix: Operator, k: int | float, total: float, effort: Effort) -> Eigenpairs:
-    wide = matrix.shape[0] < matrix.shape[1]
-    tall = matrix.transposed() if wide else matrix
+def _principal_axes(matrix: Tall, k: int | float, total: float, effort: Effort) -> Eigenpairs:
+    tall = matrix.upright()
     if isinstance(k, int):
-        require_room(tall.backend, tall.shape[1], k, tall.dtype, rows=tall.shape[0])
-    pairs = leading_pairs(tall, k, total, effort)
-    require_room(tall.backend, tall.shape[1], len(pairs.values), tall.dtype, rows=tall.shape[0])
-    if wide:
-        axes, values, _ = complete_triplets(tall, pairs.vectors, effort.rng)
+        tall.require_room(k)
+    pairs = _leading_pairs(tall, k, total, effort)
+    tall.require_room(len(pairs.values))
+    if tall is not matrix:  # the pairs are those of the rows' Gram matrix
+        axes, values, _ = tall.image_svd(pairs.vectors, effort.rng)
         pairs = pairs._replace(values=values**2, vectors=axes)
     fix_signs(pairs.vectors)
     return pairs

@@ -1,6 +1,6 @@
 """Column moments, and the centring and scaling that follow from them, at any finite scale."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -103,6 +103,20 @@ def _sparse_moments(features: Features) -> Moments:
     offset = (sums(data) - zeros * origin) / n
     data -= at_entries(offset)
     return Moments(n, unit, origin, offset, sums(data * data) + zeros * (origin + offset) ** 2)
+
+
+def pooled_moments(parts: Sequence[Moments], dtype: np.dtype) -> Moments:
+    """The moments of several blocks of rows together. Each block has its own units and origin."""
+    rows, units, origins, offsets, squares = map(np.array, zip(*parts, strict=True))
+    deviations = np.sqrt(squares / rows[:, None])
+    unit = unit_for(((np.abs(origins + offsets) + deviations) / units).max(axis=0), dtype)
+    origins, offsets, deviations = (
+        table * (unit / units) for table in (origins, offsets, deviations)
+    )
+    means = origins - origins[0] + offsets
+    offset = rows @ means / rows.sum()
+    squares = rows @ (deviations**2 + (means - offset) ** 2)
+    return Moments(int(rows.sum()), unit, origins[0], offset, squares)
 
 
 def column_sums(matrix: Sparse, entries: Array) -> np.ndarray:

@@ -106,8 +106,8 @@ def warn_unless_converged(pairs: Eigenpairs, advice: str = "Raise max_iterations
         )
 
 
-def fix_signs(vectors: Array, partners: Array | None = None) -> None:
-    """Flip columns of both in place, so that the largest entry of each of `vectors` is positive.
+def fix_signs(vectors: Array) -> Array:
+    """Flip columns in place, so that the largest entry of each is positive. Return the signs.
 
     Of entries that tie but for rounding, the first is made the largest.
     """
@@ -128,5 +128,4 @@ def fix_signs(vectors: Array, partners: Array | None = None) -> None:
     signs = xp.sign(vectors[leaders])
     vectors *= signs
     vectors[leaders] = peaks
-    if partners is not None:
-        partners *= signs
+    return signs

@@ -5,17 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbssl.backends import Array, Backend, backend_of, choose_backend, move, to_host
-from gbssl.decomposition.blocks import (
-    cholesky,
-    combine,
-    inner,
-    is_near_identity,
-    orthonormal,
-    random_block,
-    triangular_inverse,
-)
-from gbssl.decomposition.lanczos import MAX_ITERATIONS, require_room
-from gbssl.decomposition.operators import External, Operator, as_operator
+from gbssl.decomposition.blocks import combine, random_block
+from gbssl.decomposition.operators import External, Matrix, Operator, Tall
 from gbssl.decomposition.scaling import Scaling, unit_for
 from gbssl.decomposition.spectrum import (
     Effort,
@@ -24,7 +15,6 @@ from gbssl.decomposition.spectrum import (
     gram_eigenpairs,
     warn_unless_converged,
 )
-from gbssl.inputs import as_features
 
 
 class _Factors(NamedTuple):
@@ -56,72 +46,24 @@ class SVD(_Factors):
         return self.s[:, None] * self.Vt
 
 
-def svd(
-    A: Any,
-    k: int,
-    *,
-    tol: float | None = None,
-    max_iterations: int = MAX_ITERATIONS,
-    backend: str | None = None,
-    seed: int | None = 0,
-) -> SVD:
-    """The `k` largest singular values of a matrix, with their vectors.
+def matrix_svd(matrix: Matrix, k: int, effort: Effort) -> SVD:
+    features = matrix.features
+    unit = float(unit_for(features.peak, features.dtype))
+    with features.backend.session():
+        return _truncated_svd(matrix.scaled(Scaling(unit)), unit, k, effort, features.home)
 
-    Parameters
-    ----------
-    A : array, sparse matrix, data frame or LinearOperator of shape (n, d)
-        Sparse input stays sparse. An operator needs products with itself and its transpose.
-    k : int
-        At most `min(n, d)`.
-    tol : float, optional
-        The relative residual at which iteration stops, which bounds each value's relative distance
-        from a true one. By default 1e-4 for float32 and 1e-8 for float64.
-    max_iterations : int
-        The most block products in one Lanczos run. A run that needs more warns.
-    backend : {"numpy", "cupy", "auto"}, optional
-        Where to compute; by default where `A` lives, which is where the results go.
-    seed : int, optional
-        Of the random start.
 
-    Returns
-    -------
-    SVD
-        `(U, s, Vt)`, of shapes (n, k), (k,) and (k, d). The values descend, the vectors are
-        orthonormal, and the largest entry of each right vector is positive.
-
-    Examples
-    --------
-    >>> U, s, Vt = svd([[3.0, 0.0], [0.0, -4.0], [0.0, 0.0]], 2)
-    >>> s
-    array([4., 3.])
-    """
-    effort = Effort(np.random.default_rng(seed), tol, max_iterations)
+def operator_svd(A: Any, k: int, effort: Effort, backend: str | None) -> SVD:
     home = backend_of(A)
     target = choose_backend(backend, home)
     with target.session():
-        if hasattr(A, "rmatmat"):
-            matrix, unit = _scaled_operator(A, target, effort.rng)
-        else:
-            features = as_features(A, backend, name="A")
-            unit = float(unit_for(features.peak, features.dtype))
-            matrix = as_operator(features, Scaling(unit))
-        k = check_rank(k, matrix.shape)
-        left, values, right, converged = singular_triplets(matrix, k, effort)
-        total = matrix.energy()
-    s = in_users_units(values, unit, matrix.dtype)
-    result = SVD(move(left, home), home.upload(s), move(right, home).T)
-    result.converged = converged
-    result.energy = None if total is None else share_of(total, float(values @ values))
-    return result
+        return _truncated_svd(*_scaled_operator(A, target, effort.rng), k, effort, home)
 
 
-def singular_triplets(
-    matrix: Operator, k: int, effort: Effort
-) -> tuple[Array, np.ndarray, Array, bool]:
-    """Left vectors, host values, right vectors (as columns), and whether they converged."""
-    wide = matrix.shape[0] < matrix.shape[1]
-    tall = matrix.transposed() if wide else matrix
-    require_room(tall.backend, tall.shape[1], k, tall.dtype, rows=tall.shape[0])
+def _truncated_svd(matrix: Tall, unit: float, k: int, effort: Effort, home: Backend) -> SVD:
+    """The SVD of `matrix / unit`: the short vectors from the Gram matrix, then the long ones."""
+    k, tall = check_rank(k, matrix.shape), matrix.upright()
+    tall.require_room(k)
     if 2 * k > tall.shape[0] and (whole := tall.whole()) is not None:  # most of a squarish matrix
         long, values, turn = tall.backend.xp.linalg.svd(whole, full_matrices=False)
         long, short, converged = long[:, :k].copy(), turn[:k].T.copy(), True
@@ -129,32 +71,16 @@ def singular_triplets(
     else:
         pairs = gram_eigenpairs(tall, k, effort)
         warn_unless_converged(pairs)
-        long, values, short = complete_triplets(tall, pairs.vectors, effort.rng)
-        converged = pairs.converged
-    left, right = (short, long) if wide else (long, short)
-    fix_signs(right, left)
-    return left, values, right, converged
-
-
-def complete_triplets(
-    matrix: Operator, right: Array, rng: np.random.Generator
-) -> tuple[Array, np.ndarray, Array]:
-    """The SVD of `matrix` within the span of the orthonormal columns `right`."""
-    image = matrix.apply(right)
-    gram = inner(image, image)
-    lengths = np.sqrt(np.diag(gram))
-    if lengths.all() and is_near_identity(gram / lengths / lengths[:, None]):
-        triangle = cholesky(gram, matrix.dtype)
-        to_basis = triangular_inverse(triangle)
-    else:  # the matrix has a lower rank, and some columns are only rounding error
-        basis = orthonormal(image, rng)
-        image, triangle, to_basis = basis, inner(basis, image), np.eye(len(gram))
-    rotation, values, turn = np.linalg.svd(triangle)
-    return combine(image, to_basis @ rotation, out=image), values, combine(right, turn.T)
-
-
-def share_of(total: float, kept: float) -> float:
-    return kept / total if kept < total else 1.0
+        long, values, turn = tall.image_svd(pairs.vectors, effort.rng)
+        short, converged = combine(pairs.vectors, turn.T), pairs.converged
+    left, right = (long, short) if tall is matrix else (short, long)
+    left *= fix_signs(right)
+    s = in_users_units(values, unit, matrix.dtype)
+    result = SVD(move(left, home), home.upload(s), move(right, home).T)
+    total, kept = matrix.energy(), float(values @ values)
+    result.converged = converged
+    result.energy = None if total is None else kept / total if kept < total else 1.0
+    return result
 
 
 def in_users_units(values: np.ndarray, unit: float, dtype: np.dtype) -> np.ndarray:

@@ -1,6 +1,5 @@
 """A matrix as blocks of whole rows, and a Dask array checked and put in that form."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -11,6 +10,7 @@ import numpy as np
 from dask.delayed import Delayed
 
 from gbssl._support.checks import check_choice
+from gbssl._support.errors import CellError
 from gbssl.backends import HOST, Array, backend_of, to_host
 from gbssl.distributed.cluster import compute, keep, room, task
 from gbssl.inputs import Features, as_features
@@ -139,12 +139,12 @@ def as_block_features(data: Any, backend: str | None, name: str = "X") -> Featur
     if is_kept := room().holds(array.nbytes):  # never, where the number of rows is unknown
         parts = keep(parts)
     rows, peaks, faults = zip(
-        *compute(*(task(partial(_survey, name, columns), part) for part in parts)), strict=True
+        *compute(*(task(partial(_survey, name), part) for part in parts)), strict=True
     )
     starts = np.cumsum([0, *rows])
     for fault, start in zip(faults, starts, strict=False):
         if fault:
-            raise ValueError(_counted_from(start, fault))
+            raise replace(fault, row=start + fault.row, columns=columns)
     if not starts[-1]:
         raise ValueError(f"{name} is empty: its shape is {(0, array.shape[1])}.")
     is_plain = array.dtype.kind in "biuf" and array.dtype.itemsize <= 8
@@ -157,23 +157,14 @@ def as_block_features(data: Any, backend: str | None, name: str = "X") -> Featur
     return Features(blocks.merged(_SMALL).kept(), max(peaks), HOST, None, columns)
 
 
-def _survey(name: str, columns: tuple[str, ...] | None, block: Array) -> tuple[int, float, str]:
-    """A block's rows, its largest magnitude, and what is wrong with it."""
+def _survey(name: str, block: Array) -> tuple[int, float, CellError | None]:
+    """A block's rows, its largest magnitude, and its first bad value."""
     if not block.shape[0]:
-        return 0, 0.0, ""
+        return 0, 0.0, None
     try:
-        return block.shape[0], as_features(block, name=name).peak, ""
-    except ValueError as error:
-        named = re.sub(r"(?<=, column )\d+", partial(_column_named, columns), str(error))
-        return block.shape[0], 0.0, named
-
-
-def _column_named(columns: tuple[str, ...] | None, place: re.Match[str]) -> str:
-    return f"{place[0]} ({columns[int(place[0])]!r})" if columns else place[0]
-
-
-def _counted_from(start: int, fault: str) -> str:
-    return re.sub(r"(?<= in row )\d+", lambda row: str(start + int(row[0])), fault)
+        return block.shape[0], as_features(block, name=name).peak, None
+    except CellError as error:
+        return block.shape[0], 0.0, error
 
 
 def _plain(block: Array, dtype: np.dtype) -> np.ndarray:

@@ -18,7 +18,6 @@ from dask.utils import funcname, parse_bytes
 
 from gbssl._support.progress import showing_progress
 from gbssl.backends import HOST, choose_backend, spans
-from gbssl.distributed.allocator import reusing_memory
 
 _LOCAL_LANES = 2  # one reads while the other computes, on threads of its own
 _BLOCKS_A_LANE = 16  # that fit in its memory
@@ -92,7 +91,7 @@ def name_of(function: Callable[..., Any]) -> str:
 
 
 def _run(function: Callable[..., Any], arguments: list[Any], *inputs: Any) -> Any:
-    with showing_progress(False), reusing_memory(), HOST.session():
+    with showing_progress(False), HOST.session():
         return function(*_filled(arguments, iter(inputs)))
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gbssl.decomposition import svd
+from gbssl._api import svd
 
 _DIMENSIONS = 64
 _ENOUGH_KEPT = 0.25

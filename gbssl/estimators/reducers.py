@@ -9,8 +9,8 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.sparsefuncs import mean_variance_axis
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gbssl._api import pca, svd
 from gbssl._support.checks import check_count
-from gbssl.decomposition import pca, svd
 
 _FLOATS = [np.float64, np.float32]
 

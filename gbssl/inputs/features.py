@@ -6,6 +6,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from gbssl._support.errors import CellError
 from gbssl.backends import Array, Backend, backend_of, choose_backend, move, to_host
 
 
@@ -112,7 +113,7 @@ def _as_numbers(values: Array, name: str, columns: tuple[str, ...] | None) -> Ar
     if host.dtype.kind == "c":
         rows, places = host.imag.nonzero()
         row, column = (rows[0], places[0]) if len(rows) else (0, 0)
-        _reject(name, "a complex number", row, column, columns, "Features must be real.")
+        raise CellError(name, "a complex number", row, column, columns, "Features must be real.")
     real = (int, float, np.bool_, np.integer, np.floating)
     if host.dtype == object and all(issubclass(kind, real) for kind in set(map(type, host.flat))):
         return host.astype(np.float64)
@@ -122,9 +123,11 @@ def _as_numbers(values: Array, name: str, columns: tuple[str, ...] | None) -> Ar
             float(value)
         except (TypeError, ValueError):
             shown = repr(str(value)) if isinstance(value, str) else str(value)
-            _reject(name, f"{shown}, which is not a number,", row, column, columns, advice)
+            raise CellError(
+                name, f"{shown}, which is not a number,", row, column, columns, advice
+            ) from None
     if host.dtype != object:
-        _reject(name, f"text or dates ({host.dtype})", 0, 0, columns, advice)
+        raise CellError(name, f"text or dates ({host.dtype})", 0, 0, columns, advice)
     return host.astype(np.float64)
 
 
@@ -170,11 +173,4 @@ def _reject_first_fault(
     row += rows.start
     if is_sparse:
         row, column = int(backend.entry_rows(values)[row]), int(values.indices[row])
-    _reject(name, fault, row, column, columns, "Fill or drop such values first.")
-
-
-def _reject(
-    name: str, fault: str, row: int, column: int, columns: tuple[str, ...] | None, advice: str
-) -> NoReturn:
-    place = f"{column} ({columns[column]!r})" if columns else column
-    raise ValueError(f"{name} has {fault} in row {row}, column {place}. {advice}")
+    raise CellError(name, fault, row, column, columns, "Fill or drop such values first.")

@@ -6,11 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from gbssl._api import svd
 from gbssl._support.checks import check_count
 from gbssl.backends import Array, backend_of, choose_backend, move, to_host
-from gbssl.decomposition import svd
-from gbssl.decomposition.kmeans import kmeans, nearest_centres
-from gbssl.decomposition.lanczos import default_tol
+from gbssl.decomposition import default_tol, kmeans, nearest_centres
 from gbssl.inputs import as_array
 from gbssl.lsi.terms import Terms
 

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gbssl._api import knn_graph
+from gbssl._api import knn_graph, pca
 from gbssl.backends import to_host
-from gbssl.decomposition import pca
 from gbssl.graph import Graph
 
 _ROUNDS = 250
