@@ -7,6 +7,7 @@ import numpy as np
 
 from gbssl._support.checks import check_choice, check_count, check_positive, is_dask, refuse_options
 from gbssl._support.progress import showing_progress
+from gbssl._support.stopwatch import timing
 from gbssl.backends import Array, move
 from gbssl.decomposition import (
     MAX_ITERATIONS,
@@ -21,7 +22,7 @@ from gbssl.decomposition import (
 from gbssl.graph import Graph, Recipe, build_graph
 from gbssl.graph.deferred import DeferredGraph
 from gbssl.inputs import DEFAULT_MARKERS, Features, as_features, as_labels, as_prior
-from gbssl.methods import METHODS, Problem
+from gbssl.methods import METHODS, Problem, run_method, warn_of_shortfalls
 from gbssl.neighbors import as_points, nearest_others
 from gbssl.result import Result
 from gbssl.solvers import SolverOptions
@@ -135,8 +136,10 @@ def propagate(
                 graph = (DeferredGraph if method == "anchor" else build_graph)(features, recipe)
             seconds = dict(graph.origin.seconds)
         with graph.backend.session():
-            problem = Problem(graph, labels, options, alpha, shares, anchors)
-            return Result(kind, problem, home, seconds)
+            with timing(seconds, "solve"):
+                outcome = run_method(kind(Problem(graph, labels, options, alpha, shares, anchors)))
+            warn_of_shortfalls(outcome)
+            return Result(outcome, home, seconds)
 
 
 def _dask() -> Any:

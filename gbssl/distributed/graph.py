@@ -22,8 +22,7 @@ from gbssl.distributed.transition import (
     matrix_of,
 )
 from gbssl.graph.graph import Graph, Origin
-from gbssl.methods import topology
-from gbssl.result.readout import BATCH_SCORES, WHOLE_SCORES
+from gbssl.methods import BATCH_SCORES, WHOLE_SCORES, topology
 
 EDGES_A_NEIGHBOR = 1.6  # once each one-way edge has its twin
 _BYTES_AN_EDGE = 64  # over the weights, and the matrices that a solve derives from them

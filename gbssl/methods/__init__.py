@@ -5,10 +5,31 @@ from gbssl.methods.auto import Auto
 from gbssl.methods.base import Columns, Method, Problem
 from gbssl.methods.harmonic import Harmonic
 from gbssl.methods.poisson import Poisson
+from gbssl.methods.run import (
+    BATCH_SCORES,
+    WHOLE_SCORES,
+    Outcome,
+    rank,
+    run_method,
+    solve_batches,
+    warn_of_shortfalls,
+)
 from gbssl.methods.spreading import GFHF, LGC, LNP
 
 METHODS: dict[str, type[Method]] = {
     method.name: method for method in (Auto, LGC, GFHF, LNP, Harmonic, Poisson, Anchor)
 }
 
-__all__ = ["METHODS", "Columns", "Method", "Problem"]
+__all__ = [
+    "BATCH_SCORES",
+    "METHODS",
+    "WHOLE_SCORES",
+    "Columns",
+    "Method",
+    "Outcome",
+    "Problem",
+    "rank",
+    "run_method",
+    "solve_batches",
+    "warn_of_shortfalls",
+]

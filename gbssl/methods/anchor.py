@@ -62,9 +62,9 @@ class Anchor(Method):
         on_anchors = self._solve(self._labelled_mixes.T @ self.labels.one_hot(classes))
         on_anchors /= np.maximum(self._masses @ on_anchors, 1e-12)
         scores = self.backend.product(self.mixes)(self.backend.upload(on_anchors))
-        evidence = self.backend.xp.maximum(scores, 0)
-        settled = self.backend.row_peaks(evidence) > 0
-        return Columns(scores, evidence, settled, Status("direct", error_bound=None))
+        mass = self.backend.xp.maximum(scores, 0)
+        resolved = self.backend.row_peaks(mass) > 0
+        return Columns(scores, mass, resolved, Status("direct", error_bound=None))
 
     def influence(self, row: int) -> np.ndarray:
         mix = to_host(self.mixes[row : row + 1]).toarray()[0]

@@ -10,9 +10,9 @@ from gbssl.methods.base import Columns, Method, Problem
 from gbssl.methods.blending import with_features
 from gbssl.methods.calibration import calibrated, echoes
 from gbssl.methods.diffusion import Diffusion
-from gbssl.methods.horizon import is_starved, stretched_alpha, usual_alpha
 from gbssl.methods.shares import estimate_shares, reciprocal, shares_from_counts, sinkhorn_scale
 from gbssl.methods.smoothing import smoothed
+from gbssl.methods.walk_length import is_starved, stretched_alpha, usual_alpha
 from gbssl.solvers import Solution
 
 _OUTLIER = 0.1  # a label with this share of the mean degree spreads half as much
@@ -50,7 +50,7 @@ class Auto(Method):
         sources = self.on_labelled_rows(one_hot * self._strengths[:, None])
         is_whole = self.is_whole(classes)
         solution = self._spread_far_enough(sources) if is_whole else self.diffusion.solve(sources)
-        spread, settled = self.diffusion.settle(
+        spread, settled = self.diffusion.resolve(
             solution, sources, (lambda: self.reachable) if is_whole else None
         )
         del sources

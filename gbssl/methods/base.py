@@ -30,10 +30,10 @@ class Columns(NamedTuple):
     """A method's answer for some of the classes. Arrays are (n, b) and float64."""
 
     scores: Array
-    evidence: Array
+    mass: Array
     """Not negative, and in each row proportional to the probabilities, across batches too."""
-    settled: Array
-    """A mask of the rows whose evidence stands above the error of the solve."""
+    resolved: Array
+    """A mask of the rows whose mass stands above the error of the solve."""
     status: Status
 
 

@@ -45,7 +45,7 @@ class Diffusion:
             self.transition.backend.xp.maximum(solution.values, 0, out=solution.values)
         return solution
 
-    def settle(
+    def resolve(
         self, solution: Solution, sources: Array, reachable: Callable[[], np.ndarray] | None
     ) -> tuple[Array, Array]:
         """G with its faint rows solved again, and a mask of the rows that can be trusted.
@@ -61,16 +61,16 @@ class Diffusion:
             if self.options.name not in ("svd", "nystrom"):
                 return values, backend.row_peaks(values) > 0
             # Eigenvectors leak rounding error into rows that no label reaches.
-            settled = backend.row_peaks(values) * self.transition.roots
-            settled = settled > 1e-12 * settled.max()
-            return values, settled & backend.upload(reachable()) if reachable else settled
+            resolved = backend.row_peaks(values) * self.transition.roots
+            resolved = resolved > 1e-12 * resolved.max()
+            return values, resolved & backend.upload(reachable()) if reachable else resolved
         peaks = backend.row_peaks(values)
-        settled = peaks > _CLEAR * errors
-        if reachable is None or bool(settled.all()):
-            return values, settled
+        resolved = peaks > _CLEAR * errors
+        if reachable is None or bool(resolved.all()):
+            return values, resolved
         connected = backend.upload(reachable())
-        if bool((settled | ~connected).all()):
-            return values, settled
+        if bool((resolved | ~connected).all()):
+            return values, resolved
         values, transition = values.copy(), self.transition
         rows, faint = xp.arange(transition.size), connected & (peaks <= _ANCHOR * errors)
         current = values
@@ -91,11 +91,11 @@ class Diffusion:
             current = xp.maximum(current + update, 0)
             peaks = backend.row_peaks(current)
             clear, faint = peaks > _CLEAR * errors, peaks <= _ANCHOR * errors
-            values[rows[clear]], settled[rows[clear]] = current[clear], True
+            values[rows[clear]], resolved[rows[clear]] = current[clear], True
             pace = 1 - float(faint.mean())
             if bool(clear.all()) or pace == 0 or (depth and pace * _FOLLOW_UPS < 1):
                 break
-        return values, settled
+        return values, resolved
 
     def inverse_row(self, row: int) -> Array:
         """One row of (I - alpha T)^-1, or of the approximation that the solver stands for."""
@@ -106,7 +106,7 @@ class Diffusion:
         solution = fine.solve(unit)
         column = solution.values
         if self.options.converges:
-            column, _ = fine.settle(solution, unit, lambda: reaching(self.graph, np.array([row])))
+            column, _ = fine.resolve(solution, unit, lambda: reaching(self.graph, np.array([row])))
         return (
             column[:, 0] * self.transition.degrees / self.transition.degrees[row]
         )  # a walk is reversible

@@ -22,13 +22,13 @@ class Harmonic(Method):
         clamped = self.on_labelled_rows(self.backend.upload(self.labels.one_hot(classes)))
         solution = self._grounded.solve(self._grounded.transition.step(clamped))
         scores = solution.values + clamped
-        evidence = xp.maximum(scores, 0)
-        settled = self.backend.row_peaks(evidence) > 0
+        mass = xp.maximum(scores, 0)
+        resolved = self.backend.row_peaks(mass) > 0
         if self.problem.solver.converges:
-            scores = xp.minimum(evidence, 1)
+            scores = xp.minimum(mass, 1)
             if self.is_whole(classes):  # an exact row sums to 1
-                settled = xp.abs(evidence.sum(axis=1) - 1) < 0.05
-        return Columns(scores, evidence, settled, solution.status)
+                resolved = xp.abs(mass.sum(axis=1) - 1) < 0.05
+        return Columns(scores, mass, resolved, solution.status)
 
     def influence(self, row: int) -> np.ndarray:
         transition = self._grounded.transition

@@ -57,14 +57,14 @@ class Poisson(Method):
         if self._temperature is None:
             self._temperature = float(xp.abs(scores).mean()) or 1.0
         # Like a softmax, but with tails that cannot overflow.
-        evidence = xp.exp(2 * xp.arcsinh(scores / self._temperature)) * (shares > 0)
+        mass = xp.exp(2 * xp.arcsinh(scores / self._temperature)) * (shares > 0)
         status = solution.status
         if status.error_bound is not None:  # centring can double an error
             bound = 2 * status.error_bound
             typical = float(xp.abs(scores).mean())
             converged = status.converged or bound <= self.problem.solver.tol * typical
             status = replace(status, error_bound=bound, converged=converged)
-        return Columns(scores, evidence, backend.upload(self.reachable), status)
+        return Columns(scores, mass, backend.upload(self.reachable), status)
 
     def influence(self, row: int) -> np.ndarray:
         transition = self._grounded.transition

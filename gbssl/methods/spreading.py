@@ -27,9 +27,9 @@ class _Spreading(Method):
         sources = self.on_labelled_rows(one_hot / self._scale[self.labelled][:, None])
         solution = self.diffusion.solve(sources)
         reachable = (lambda: self.reachable) if self.is_whole(classes) else None
-        evidence, settled = self.diffusion.settle(solution, sources, reachable)
+        mass, resolved = self.diffusion.resolve(solution, sources, reachable)
         scores = solution.values * self._scale[:, None] if self.rooted else solution.values
-        return Columns(scores, evidence, settled, solution.status)
+        return Columns(scores, mass, resolved, solution.status)
 
     def influence(self, row: int) -> np.ndarray:
         shares = self.diffusion.inverse_row(row) * self._scale[row] / self._scale

@@ -8,15 +8,17 @@ import numpy as np
 from gbssl.backends import Array, backend_of, move, spans
 from gbssl.graph import Space
 from gbssl.inputs import Features
-from gbssl.result.readout import BATCH_SCORES, Readout
+from gbssl.methods import BATCH_SCORES, Outcome
+from gbssl.result.readout import proba_of
 
 _FAR = 1e4  # times the old rows' largest value; beyond this only a row's direction matters
 _SAME = 1e-8  # of the k-th gap
 
 
-def predicted_blocks(readout: Readout, space: Space, new: Features) -> Iterator[Array]:
+def predicted_blocks(outcome: Outcome, space: Space, new: Features) -> Iterator[Array]:
     """Probabilities of successive blocks of new rows; zero for a row that no label reaches."""
-    backend, xp = readout.backend, readout.backend.xp
+    backend, xp = outcome.method.backend, outcome.method.backend.xp
+    count = len(outcome.method.labels.classes)
     old, k = space.points, min(space.recipe.k, len(space.points))
     located = space.locate(new if space.recipe.metric == "cosine" else _drawn_in(new, space))
     usable = located.with_direction()
@@ -30,10 +32,10 @@ def predicted_blocks(readout: Readout, space: Space, new: Features) -> Iterator[
             found.half_squared_distances < max_distance
         )
     rows, weights = move(rows, backend), move(weights, backend)
-    for block in spans(len(located), BATCH_SCORES // (4 * max(k, 1) * readout.shape[1])):
+    for block in spans(len(located), BATCH_SCORES // (4 * max(k, 1) * count)):
         near = rows[block]
-        known = readout.of_rows(near.reshape(-1)).reshape(*near.shape, readout.shape[1])
-        mixed = ((weights[block] * ~readout.unreached[near])[:, :, None] * known).sum(axis=1)
+        known = proba_of(outcome, near.reshape(-1)).reshape(*near.shape, count)
+        mixed = ((weights[block] * ~outcome.unreached[near])[:, :, None] * known).sum(axis=1)
         yield mixed / xp.maximum(mixed.sum(axis=1), 1e-300)[:, None]
 
 

@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from gbssl._support.checks import check_count, warn
+from gbssl._support.checks import check_count
 from gbssl._support.extras import needs_extra
-from gbssl._support.stopwatch import timing
 from gbssl.backends import Array, Backend, move, to_host
 from gbssl.graph import Graph
 from gbssl.inputs import as_features
-from gbssl.methods import Method, Problem
+from gbssl.methods import Outcome
+from gbssl.result import readout
 from gbssl.result.evaluation import Evaluation, evaluate_rows
 from gbssl.result.explanation import Explanation, explain_row
 from gbssl.result.prediction import predicted_blocks
-from gbssl.result.readout import Readout
 from gbssl.result.report import Report
 from gbssl.result.suggest import best_to_label
 from gbssl.result.survey import Survey
@@ -40,49 +39,38 @@ class Result:
         What ran, and how well.
     """
 
-    def __init__(
-        self, kind: type[Method], problem: Problem, home: Backend, seconds: dict[str, float]
-    ) -> None:
-        self._home, self._given = home, problem.labels
-        with timing(seconds, "solve"):
-            self._method = kind(problem)
-            self._readout = Readout(self._method)
-            codes, shares = self._readout.top(1)
-            self._codes = to_host(codes[:, 0])
+    def __init__(self, outcome: Outcome, home: Backend, seconds: dict[str, float]) -> None:
+        self._outcome, self._method, self._home = outcome, outcome.method, home
+        self._given, graph, status = outcome.method.labels, outcome.method.graph, outcome.status
+        codes, proba = self._top(1)
+        self._codes = to_host(codes[:, 0])
         self.labels = self._deliver(self._given.decode(self._codes))
         self.classes = self._deliver(self._given.classes)
-        self.confidence = self._deliver(shares[:, 0])
-        self.unreached = self._deliver(self._readout.unreached)
-        status, origin = self._readout.status, problem.graph.origin
+        self.confidence = self._deliver(proba[:, 0])
+        self.unreached = self._deliver(outcome.unreached)
         self.report = Report(
             method=self._method.name,
             solver=status.solver,
-            backend=problem.graph.place,
+            backend=graph.place,
             iterations=status.iterations,
             converged=status.converged,
             error_bound=status.error_bound,
-            search=origin.search,
-            recall=origin.recall,
+            search=graph.origin.search,
+            recall=graph.origin.recall,
             seconds=seconds,
             chosen=self._method.chosen,
             history=status.history,
         )
-        self._warn_of_gaps(self._method.converges)
 
-    def _warn_of_gaps(self, should_converge: bool) -> None:
-        if count := int((self._codes < 0).sum()):
-            cause = (
-                "have no path to a labelled row. Label one of them, or raise k"
-                if should_converge
-                else "lie beyond the reach of this approximation. The default solver reaches all"
-                " connected rows"
-            )
-            warn(f"{count:,} of {len(self):,} rows {cause}; result.unreached marks them.")
-        if should_converge and not self.report.converged:
-            warn(
-                "The solve could not be proved to meet its tolerance, because tol is too small or "
-                "the graph too ill-conditioned. See result.report."
-            )
+    @cached_property
+    def codes(self) -> Array:
+        """(n,): the position of each row's label in `classes`, and -1 for an unreached row."""
+        return self._deliver(self._codes.copy())
+
+    @cached_property
+    def given(self) -> Array:
+        """(n,): a mask of the rows whose label was given."""
+        return self._deliver(np.isin(np.arange(len(self)), self._given.rows))
 
     def _deliver(self, array: Array) -> Array:
         return _deliver(array, self._home)
@@ -96,13 +84,13 @@ class Result:
     def scores(self) -> Array:
         """The (n, c) matrix F of the method's formula, unscaled."""
         with self._method.backend.session():
-            return self._deliver(self._readout.scores())
+            return self._deliver(readout.scores(self._outcome))
 
     @cached_property
     def proba(self) -> Array:
         """(n, c) probabilities: one-hot for a given label, and uniform for an unreached row."""
         with self._method.backend.session():
-            return self._deliver(self._readout.proba())
+            return self._deliver(readout.proba(self._outcome))
 
     def top(self, k: int) -> Array:
         """(n, k): the `k` likeliest classes of each row, best first."""
@@ -114,7 +102,7 @@ class Result:
 
     def _top(self, k: int) -> tuple[Array, Array]:
         with self._method.backend.session():
-            return self._readout.top(min(check_count("k", k), len(self._given.classes)))
+            return readout.top(self._outcome, min(check_count("k", k), len(self._given.classes)))
 
     @cached_property
     def support(self) -> Array:
@@ -124,7 +112,7 @@ class Result:
         """
         with self._method.backend.session():
             mass = Survey(self._method, tol=1e-4).mass / len(self._given.rows)
-            return self._deliver(mass.astype(self._readout.dtype))
+            return self._deliver(mass.astype(self._method.graph.dtype))
 
     def suggest(self, m: int) -> Array:
         """The `m` rows that are most worth labelling next, spread over the doubtful regions."""
@@ -176,7 +164,7 @@ class Result:
 
         def filled(block: Array) -> Array:
             reached = backend.row_peaks(block)[:, None] > 0
-            return backend.xp.where(reached, block, uniform).astype(self._readout.dtype)
+            return backend.xp.where(reached, block, uniform).astype(self._method.graph.dtype)
 
         return _deliver(*self._predict(X_new, filled))
 
@@ -189,7 +177,7 @@ class Result:
             )
         new = as_features(X_new, name="X_new")
         with backend.session():
-            blocks = [read(block) for block in predicted_blocks(self._readout, space, new)]
+            blocks = [read(block) for block in predicted_blocks(self._outcome, space, new)]
             return backend.xp.concatenate(blocks), new.home
 
     def to_frame(self) -> Any:
@@ -200,7 +188,7 @@ class Result:
         columns = {
             "label": to_host(self.labels),
             "confidence": to_host(self.confidence),
-            "given": np.isin(np.arange(len(self)), self._given.rows),
+            "given": to_host(self.given),
             "unreached": self._codes < 0,
         }
         return pd.DataFrame(columns, index=self._given.index)

@@ -5,9 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from gbssl.backends import Array, spans
-from gbssl.methods import Method
+from gbssl.methods import BATCH_SCORES, Method
 from gbssl.methods.diffusion import Diffusion
-from gbssl.result.readout import BATCH_SCORES
 from gbssl.solvers import SolverOptions
 
 

@@ -6,8 +6,8 @@ import scipy.sparse as sp
 
 import gbssl
 from benchmarks import datasets
+from gbssl.methods import run
 from gbssl.methods.calibration import echoes
-from gbssl.result import readout
 from tests import reference
 from tests.reference import blobs, col, rng
 
@@ -237,8 +237,8 @@ def test_a_label_fills_a_thin_shape_before_another_crosses_its_neck(solver, back
 
 def test_batches_of_classes_fall_back_on_the_scores(monkeypatch, backend):
     X, truth, y = blobs(n=600, d=8, classes=6, labelled=18, spread=3)
-    monkeypatch.setattr(readout, "WHOLE_SCORES", 1200)
-    monkeypatch.setattr(readout, "BATCH_SCORES", 1200)
+    monkeypatch.setattr(run, "WHOLE_SCORES", 1200)
+    monkeypatch.setattr(run, "BATCH_SCORES", 1200)
     result = gbssl.propagate(X, y, backend=backend)
     np.testing.assert_array_equal(result.labels[18:], result.scores.argmax(axis=1)[18:])
     assert (result.labels == truth).mean() > 0.95

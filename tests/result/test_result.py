@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from scipy.stats import binom, binomtest
 
 import gbssl
-from gbssl.result import readout
+from gbssl.methods import run
 from gbssl.solvers import Transition
 from tests.reference import blobs, col, path, rng
 
@@ -187,8 +187,8 @@ def test_a_new_row_among_unreached_ones_gets_the_marker(backend):
 
 
 def test_predict_after_batches_solves_nothing(backend, monkeypatch):
-    monkeypatch.setattr(readout, "WHOLE_SCORES", 900)
-    monkeypatch.setattr(readout, "BATCH_SCORES", 900)
+    monkeypatch.setattr(run, "WHOLE_SCORES", 900)
+    monkeypatch.setattr(run, "BATCH_SCORES", 900)
     X, truth, y = blobs(n=400, d=10, classes=8, labelled=24)
     result = gbssl.propagate(X[:300], y[:300], backend=backend)
     monkeypatch.setattr(Transition, "symmetric_step", None)

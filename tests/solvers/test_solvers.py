@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gbssl
-from gbssl.result import readout
+from gbssl.methods import run
 from gbssl.solvers import System, Transition
 from gbssl.solvers.cg import conjugate_gradients
 from gbssl.solvers.refine import Corrector, solve_converged
@@ -128,8 +128,8 @@ def test_faint_rows_get_the_label_of_the_exact_solution(method, backend):
 def test_batches_of_classes_give_the_same_result(method, backend, monkeypatch):
     X, _, y = blobs(n=200, classes=8, labelled=24, spread=1.0)
     whole = gbssl.propagate(X, y, method=method, tol=1e-7, backend=backend)
-    monkeypatch.setattr(readout, "WHOLE_SCORES", 600)
-    monkeypatch.setattr(readout, "BATCH_SCORES", 600)
+    monkeypatch.setattr(run, "WHOLE_SCORES", 600)
+    monkeypatch.setattr(run, "BATCH_SCORES", 600)
     batched = gbssl.propagate(X, y, method=method, tol=1e-7, backend=backend)
     assert batched.report.iterations > whole.report.iterations
     np.testing.assert_array_equal(batched.labels, whole.labels)
