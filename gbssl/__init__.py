@@ -1,6 +1,7 @@
 """Label a whole data set from a few labelled rows, on NumPy or CuPy."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from gbssl._api import knn, knn_graph, pca, propagate, svd
@@ -27,14 +28,14 @@ __all__ = [
     "svd",
 ]
 
-_NEED_EXTRAS = "encode", "estimators", "plot"
+_OPTIONAL = {"encode": ["pandas", "pyarrow"], "estimators": ["sklearn"], "plot": ["matplotlib"]}
 
 
 def __getattr__(name: str) -> Any:
     """Import the parts that need extras only when they are used."""
     if name == "encode":
         return import_module("gbssl.encoding").encode
-    if name in _NEED_EXTRAS:
+    if name in _OPTIONAL:
         return import_module(f"gbssl.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("gbssl")
@@ -42,4 +43,6 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, *_NEED_EXTRAS, "__version__"]
+    """Only names that work here, since `help` and other tools read each one listed."""
+    installed = [name for name, needs in _OPTIONAL.items() if all(map(find_spec, needs))]
+    return list({*globals(), *installed, "__version__"})

@@ -3,7 +3,7 @@
 import io
 import sys
 
-from gbssl._support.extras import needs_extra
+from gbssl._support import needs_extra
 
 
 def main() -> None:

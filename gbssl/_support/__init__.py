@@ -1,1 +1,33 @@
 """Plumbing that every layer may use."""
+
+from gbssl._support.checks import (
+    check_choice,
+    check_count,
+    check_positive,
+    is_dask,
+    refuse_options,
+    warn,
+)
+from gbssl._support.errors import CellError, InputError, UnreachedWarning
+from gbssl._support.extras import install_command, needs_extra
+from gbssl._support.files import atomic_path
+from gbssl._support.progress import Progress, showing_progress
+from gbssl._support.stopwatch import timing
+
+__all__ = [
+    "CellError",
+    "InputError",
+    "Progress",
+    "UnreachedWarning",
+    "atomic_path",
+    "check_choice",
+    "check_count",
+    "check_positive",
+    "install_command",
+    "is_dask",
+    "needs_extra",
+    "refuse_options",
+    "showing_progress",
+    "timing",
+    "warn",
+]

@@ -1,6 +1,5 @@
 """The commands and their options. Each imports its work late, so that --help is quick."""
 
-import re
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,11 +8,19 @@ from typing import Any
 
 import click
 
-from gbssl._support.extras import needs_extra
+from gbssl._support import InputError, needs_extra
 
 _INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OUTPUT = click.Path(dir_okay=False, path_type=Path)
-_KEYWORD = re.compile(r"\b(unlabeled|decimal|text|encoding|separator|sheet|header_row)=([ .]?)")
+_WORDS = {  # how errors name inputs and options here
+    "markers": "an empty cell or -1",
+    "nan": "''",
+    "unlabeled": "--unlabeled ",
+    "change_marker": "name another with --unlabeled",
+    "by_binning": "",
+    "decimal": "--decimal ",
+    "text_option": "--text",
+}
 
 
 def _separator(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
@@ -119,15 +126,11 @@ def run(arguments: Sequence[str]) -> int:
         _complain("Error", error.format_message())
         return error.exit_code
     except (ValueError, OSError, MemoryError, ImportError, RuntimeError) as error:
-        _complain("Error", str(error) or "There is not enough memory.")
+        _complain("Error", error)
         return 1
 
 
 def _complain(kind: str, message: object) -> None:
-    """One line, with the library's keywords as the options that they are here."""
-    text = " ".join(str(message).splitlines()).replace("=float('nan')", "=''")
-    click.echo(f"{kind}: {_KEYWORD.sub(_as_option, text)}", err=True)
-
-
-def _as_option(keyword: re.Match[str]) -> str:
-    return f"--{keyword[1].replace('_', '-')}{keyword[2] or ' '}"
+    message = message.worded(**_WORDS) if isinstance(message, InputError) else message
+    text = " ".join(str(message).splitlines()) or "There is not enough memory."
+    click.echo(f"{kind}: {text}", err=True)

@@ -11,9 +11,17 @@ import click
 from gbssl.cli.files import formats
 from gbssl.cli.files.table import Hints, Table
 from gbssl.cli.files.target import marks_labelled_rows
-from gbssl.encoding.cells import counted, find_column, fold, listing
-from gbssl.encoding.features import build_features, describe, find_roles, places
-from gbssl.encoding.roles import Role
+from gbssl.encoding import (
+    Role,
+    build_features,
+    counted,
+    describe,
+    find_column,
+    find_roles,
+    fold,
+    listing,
+    places,
+)
 from gbssl.inputs import as_features
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg")

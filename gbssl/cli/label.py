@@ -1,6 +1,5 @@
 """`gbssl label`."""
 
-import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -9,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from gbssl import propagate
+from gbssl._support import InputError
 from gbssl.cli.files import formats
 from gbssl.cli.files.table import Table
 from gbssl.cli.files.target import read_target
 from gbssl.cli.job import Job, describe_table, is_array, say
 from gbssl.cli.summary import summarise
-from gbssl.encoding.cells import plain
+from gbssl.encoding import plain
 
 
 def label_file(
@@ -29,8 +29,8 @@ def label_file(
     name = table.names[place].strip()
     try:
         target = read_target(plain(table.data(place)), unlabeled, keep_case)
-    except ValueError as error:
-        raise ValueError(_about_column(str(error), name)) from None
+    except InputError as error:
+        raise error.worded(Y=f"Column {name!r}", y=f"column {name!r}") from None
     formats.check_fits(table, 2, job.out)
     describe_table(table)
     options: dict[str, Any] = {"k": neighbors, "backend": job.backend, "seed": job.seed}
@@ -70,11 +70,3 @@ def _table_of_labels(job: Job, path: Path) -> Table:
         raise ValueError(f"{path} must hold one label a row; its shape is {labels.shape}.")
     column = pa.array(labels.astype(str) if labels.dtype.kind == "S" else labels.tolist())
     return Table(path, ["label"], [plain(column)], is_typed=True)
-
-
-def _about_column(message: str, name: str) -> str:
-    """The library's message about `y`, as one about a column."""
-    message = message.replace("-1, NaN, None or ''", "an empty cell or -1")
-    message = message.replace(", for example with numpy.digitize", "")
-    message = re.sub("^y ", lambda _: f"Column {name!r} ", message)
-    return message.replace(" in y is ", f" in column {name!r} is ")

@@ -6,14 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from gbssl._api import pca
-from gbssl._support.files import atomic_path
+from gbssl._support import atomic_path
 from gbssl.cli.files import formats
 from gbssl.cli.files.table import Table
 from gbssl.cli.job import Job, describe_table, is_array, say
-from gbssl.encoding.cells import TEXT, as_text, counted, listing, plain
-from gbssl.encoding.features import describe, places
-from gbssl.encoding.roles import Role
-from gbssl.encoding.words import joined
+from gbssl.encoding import TEXT, Role, as_text, counted, describe, joined, listing, places, plain
 from gbssl.lsi import LSI, lsi
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from gbssl import Result, propagate
-from gbssl._support.progress import Progress
+from gbssl._support import Progress
 from gbssl.backends import HOST
 from gbssl.cli.files.target import Target
 from gbssl.cli.job import say
-from gbssl.encoding.cells import counted, listing, quoted
+from gbssl.encoding import counted, listing, quoted
 from gbssl.result.evaluation import accuracy_of
 
 _MOST_CLASSES_SHOWN = 25

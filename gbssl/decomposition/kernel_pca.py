@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gbssl._support.checks import check_count, check_positive
+from gbssl._support import check_count, check_positive
 from gbssl.backends import HOST, Array, backend_of, choose_backend, move, spans, to_host
 from gbssl.decomposition.blocks import summed, times
 from gbssl.decomposition.lanczos import largest_eigenpairs, matrix_eigenpairs
@@ -44,7 +44,7 @@ class _Kernel:
     """`exp(-|x - landmark|^2 / 2)` for tiles of points."""
 
     def __init__(self, landmarks: Array) -> None:
-        self._backend, self._halves = backend_of(landmarks), _half_squares(landmarks)
+        self._backend, self._halves = backend_of(landmarks), _half_squared_norms(landmarks)
         is_sparse = self._backend.sparse.issparse(landmarks)
         self._transposed = landmarks.T.tocsr() if is_sparse else landmarks.T
 
@@ -58,7 +58,7 @@ class _Kernel:
         if self._backend.sparse.issparse(exponents):
             exponents = exponents.toarray()
         exponents -= self._halves
-        exponents -= _half_squares(tile)[:, None]
+        exponents -= _half_squared_norms(tile)[:, None]
         return xp.exp(xp.minimum(exponents, 0, out=exponents), out=exponents)
 
     def project(self, points: _Points, weights: Array) -> Array:
@@ -66,7 +66,7 @@ class _Kernel:
         return self._backend.xp.concatenate(parts)
 
 
-def _half_squares(rows: Array) -> Array:
+def _half_squared_norms(rows: Array) -> Array:
     backend = backend_of(rows)
     if backend.sparse.issparse(rows):
         return backend.row_sums(backend.with_data(rows, rows.data**2)) / 2
@@ -154,14 +154,14 @@ def kernel_pca(
         chosen = np.sort(rng.choice(n, count, replace=False))
         scaling, sigma = _in_kernel_widths(features, sigma)
         points = _Points(features, scaling)
-        anchors = points[features.backend.upload(chosen)]
-        if 2 * _EPS * float(_half_squares(anchors).max()) > 1e-4:
+        landmark_points = points[features.backend.upload(chosen)]
+        if 2 * _EPS * float(_half_squared_norms(landmark_points).max()) > 1e-4:
             raise _too_narrow(sigma)
-        kernel = _Kernel(anchors)
+        kernel = _Kernel(landmark_points)
         if count == n:
             values, weights, scores = _exact(kernel, points, k, rng)
         else:
-            values, weights = _by_landmarks(kernel, points, anchors, k)
+            values, weights = _by_landmarks(kernel, points, landmark_points, k)
             scores = kernel.project(points, weights)
         scores -= (offset := scores.mean(axis=0))
         affine = features.backend.xp.concatenate([weights, offset[None]])
@@ -175,7 +175,7 @@ def kernel_pca(
         landmarks=chosen,
         columns=features.columns,
         _scaling=scaling,
-        _points=move(anchors, home),
+        _points=move(landmark_points, home),
         _weights=affine[:-1],
         _offset=affine[-1],
     )
@@ -243,10 +243,10 @@ def _exact(
 
 
 def _by_landmarks(
-    kernel: _Kernel, points: _Points, anchors: Array, k: int
+    kernel: _Kernel, points: _Points, landmark_points: Array, k: int
 ) -> tuple[np.ndarray, Array]:
     """PCA of all rows within the span of the landmarks: eigenvalues, and the landmarks' weights."""
-    backend, n, among = points.backend, len(points), kernel(anchors)
+    backend, n, among = points.backend, len(points), kernel(landmark_points)
     typical = among.mean(axis=0)
 
     def moments(rows: slice) -> Array:

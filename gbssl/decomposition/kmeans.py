@@ -17,18 +17,18 @@ def nearest_centres(rows: Array, centres: Array) -> Array:
     if count <= _MANY_CENTRES or not backend.reads_cheaply:
         return _nearest(rows, centres)
     xp, regions = backend.xp, kmeans(centres, _REGIONS, np.random.default_rng(0), rounds=5)
-    owners, offsets = _nearest(rows, regions), backend.row_dots(centres, centres) / 2
-    order = xp.argsort(owners.astype(np.int16), stable=True)
-    starts = xp.searchsorted(owners[order], xp.arange(regions.shape[0] + 1))
+    assignments, offsets = _nearest(rows, regions), backend.row_dots(centres, centres) / 2
+    order = xp.argsort(assignments.astype(np.int16), stable=True)
+    starts = xp.searchsorted(assignments[order], xp.arange(regions.shape[0] + 1))
 
     def refine(region: int) -> None:
         members = order[starts[region] : starts[region + 1]]
         around = xp.argsort(offsets - centres @ regions[region])[: count // _REGION_SHARE]
         if members.shape[0]:
-            owners[members] = around[_nearest(rows[members], centres[around])]
+            assignments[members] = around[_nearest(rows[members], centres[around])]
 
     backend.map(refine, range(regions.shape[0]))
-    return owners
+    return assignments
 
 
 def _nearest(rows: Array, centres: Array) -> Array:
@@ -38,9 +38,9 @@ def _nearest(rows: Array, centres: Array) -> Array:
     transposed = xp.ascontiguousarray(centres.T)
 
     def assign(span: slice) -> Array:
-        closeness = rows[span] @ transposed
-        closeness -= offsets
-        return closeness.argmax(axis=1)
+        scores = rows[span] @ transposed
+        scores -= offsets
+        return scores.argmax(axis=1)
 
     height = backend.tile_rows**2 // 4 // min(centres.shape[0], backend.tile_rows)
     return xp.concatenate(backend.map(assign, spans(rows.shape[0], height)))
@@ -60,8 +60,8 @@ def kmeans(rows: Array, count: int, rng: np.random.Generator, rounds: int) -> Ar
     centres = dense(rows[backend.upload(np.sort(rng.choice(n, min(count, n), replace=False)))])
     ones = xp.ones(n, dtype=rows.dtype)
     for _ in range(rounds):
-        owners = nearest_centres(rows, centres)
-        members = backend.csr(ones, owners, xp.arange(n + 1), (n, centres.shape[0])).T.tocsr()
+        assignments = nearest_centres(rows, centres)
+        members = backend.csr(ones, assignments, xp.arange(n + 1), (n, centres.shape[0])).T.tocsr()
         sizes = xp.diff(members.indptr)
         used = sizes > 0
         centres = dense(members @ rows)[used] / sizes[used].astype(rows.dtype)[:, None]

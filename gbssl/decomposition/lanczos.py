@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy  # loads scipy.linalg on first use
 
-from gbssl._support.progress import Progress
+from gbssl._support import Progress
 from gbssl.backends import Array, Backend, backend_of, spans, to_host
 from gbssl.decomposition.blocks import combine, inner, orthonormal, random_block
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gbssl._support.checks import check_positive
+from gbssl._support import check_positive
 from gbssl.backends import Array, backend_of, move, to_host
 from gbssl.decomposition.lanczos import Eigenpairs, require_room
 from gbssl.decomposition.operators import Matrix, Tall

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from gbssl._support.checks import check_count, check_positive, warn
+from gbssl._support import check_count, check_positive, warn
 from gbssl.backends import Array, backend_of, to_host
 from gbssl.decomposition import lanczos
 from gbssl.decomposition.blocks import combine, orthonormal, times
@@ -49,12 +49,12 @@ def gram_eigenpairs(matrix: Tall, k: int, effort: Effort, enough: float = math.i
     values, known, converged, iterations = np.empty(0), None, True, 0
     while True:
         noise = eps**2 * values[0] if len(values) else 0.0
-        stage, blur = _stage(matrix, k - len(values), known, effort, noise)
+        stage, magnitudes = _stage(matrix, k - len(values), known, effort, noise)
         converged, iterations = converged and stage.converged, iterations + stage.iterations
         found, vectors = np.maximum(stage.values, 0), stage.vectors
         wanted = min(len(found), int((values.sum() + found.cumsum() < enough).sum()) + 1)
         clear = found >= resolution * found[0]
-        last = found[0] <= noise or (clear | (found >= resolution * blur))[:wanted].all()
+        last = found[0] <= noise or (clear | (found >= resolution * magnitudes))[:wanted].all()
         taken = wanted if last else int(clear.sum())
         values, vectors = np.r_[values, found[:taken]], xp.ascontiguousarray(vectors[:, :taken])
         if not last:  # one more product rids them of the small directions that are to come

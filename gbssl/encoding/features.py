@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gbssl._support.checks import check_choice
-from gbssl._support.progress import Progress
+from gbssl._support import InputError, Progress, check_choice
 from gbssl.encoding import scales, words
 from gbssl.encoding.cells import TEXT, cell_text, counted, find_columns, listing, quoted
 from gbssl.encoding.roles import Role, find_role, text_role
@@ -25,7 +24,7 @@ def encode(
     decimal: str | None = None,
     report: Callable[[str], object] | None = None,
 ) -> Any:
-    """Turn a table of numbers, categories, dates, text and gaps into features.
+    """Turn a table of numbers, categories, dates, text and missing cells into features.
 
     Numbers are standardised, unless they are 0/1 or many in one unit, and weigh up to three times
     more beside several categories. Categories become 0/1 columns, and text is weighed by TF-IDF.
@@ -141,8 +140,9 @@ def build_features(
         blocks.append(topics * np.float32(variance**0.5 * 1.5))
     if not blocks:
         reasons = (f"{quoted(n)} ({role.remark})" for n, role in zip(names, roles, strict=True))
-        raise ValueError(
-            f"No column tells the rows apart: {listing(reasons)}. Name any text column with text=."
+        raise InputError(
+            "No column tells the rows apart: {reasons}. Name any text column with {text_option}.",
+            reasons=listing(reasons),
         )
     return _side_by_side(blocks), treatments
 

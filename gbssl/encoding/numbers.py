@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
+from gbssl._support import InputError
 from gbssl.encoding.cells import TEXT, distinct, fold, quoted
 
 MISSING = {
@@ -19,9 +20,9 @@ MISSING = {
 }
 """Folded spellings of an empty cell."""
 NOT_A_NUMBER = MISSING | {"na", "n/a", "n.a.", "none", "missing", "unknown", "inf", "-inf"}
-"""These too are gaps among numbers, but among words they may be meant."""
+"""These too are missing among numbers, but among words they may be meant."""
 
-_COMMON_GAPS = pa.array(["", "?", "NA", "N/A", "null", "NULL"], TEXT)
+_COMMON_MISSING = pa.array(["", "?", "NA", "N/A", "null", "NULL"], TEXT)
 _NUMBER = (
     r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{0} ']\d{{2,3}})*[{0} ']\d{{3}})(?:[{1}]\d*)?|[{1}]\d+)"
 )
@@ -38,7 +39,7 @@ _SHARE_NEEDED = 0.8
 
 class Numbers(NamedTuple):
     values: np.ndarray
-    """float64, with NaN for a gap."""
+    """float64, with NaN where a cell is missing."""
     remark: str = ""
 
 
@@ -88,8 +89,8 @@ def _read_plain(column: pa.Array, decimal: str | None) -> np.ndarray | None:
     if decimal != "." and pc.any(pc.match_substring(column, ".")).as_py():
         return None
     column = pc.replace_substring(column, ",", ".") if decimal == "," else column
-    if pc.any(is_gap := pc.is_in(column, _COMMON_GAPS)).as_py():
-        column = pc.if_else(is_gap, None, column)
+    if pc.any(is_missing := pc.is_in(column, _COMMON_MISSING)).as_py():
+        column = pc.if_else(is_missing, None, column)
     try:
         column[:100].cast(pa.float64())  # a cast that fails is slow, so fail early
         return column.cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -108,9 +109,12 @@ def _check_one_reading(name: str, texts: list[str], one: np.ndarray, other: np.n
     ratios = one[places] / other[places]
     if len(places) and not np.allclose(ratios, ratios[0]):
         place = places[np.abs(np.log(ratios)).argmax()]
-        raise ValueError(
-            f"Column {name!r} has {texts[place]!r}, which is {one[place]:g} with a decimal point "
-            f"and {other[place]:g} with a decimal comma. Pass decimal='.' or decimal=','."
+        raise InputError(
+            "Column {name!r} has {cell!r}, which is {values[0]:g} with a decimal point and "
+            "{values[1]:g} with a decimal comma. Pass {decimal}'.' or {decimal}','.",
+            name=name,
+            cell=texts[place],
+            values=(one[place], other[place]),
         )
 
 

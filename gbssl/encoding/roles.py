@@ -19,7 +19,7 @@ _NAMELESS = re.compile(r"\d*|unnamed: \d+|__index_level_\d+__|(column_?|v|x)[01]
 class Role(NamedTuple):
     kind: Literal["number", "date", "category", "text", "vector", "left out"]
     values: Any = None
-    """Floats with NaN for a gap, codes with -1 for a gap, a list of texts, or an (n, d) array."""
+    """Floats (NaN if missing), codes (-1 if missing), a list of texts, or an (n, d) array."""
     remark: str = ""
 
 
@@ -66,8 +66,8 @@ def _measure(kind: Literal["number", "date"], numbers: Numbers) -> Role:
         return Role("left out", remark="one value") if is_constant else Role(kind, values)
     if known.min() == known.max():  # a tick, or nothing
         return Role("number", is_known.astype(np.float64), "filled or empty")
-    gaps = f"{counted(len(values) - len(known), 'gap')} filled"
-    remark = f"{gaps}, {numbers.remark}" if numbers.remark else gaps
+    missing = f"{counted(len(values) - len(known), 'gap')} filled"
+    remark = f"{missing}, {numbers.remark}" if numbers.remark else missing
     return Role(kind, np.where(is_known, values, np.nan), remark)
 
 
@@ -108,7 +108,7 @@ def _words(column: pa.Array) -> Role:
 
 
 def _categories(column: pa.Array) -> Role:
-    """A value that occurs once links its row to no other, so it counts as a gap."""
+    """A value that occurs once links its row to no other, so it counts as missing."""
     texts, positions = distinct(column)
     keys = ["" if (key := fold(text)) in MISSING else key for text in texts]
     order = {key: place for place, key in enumerate(sorted({"", *keys}))}

@@ -13,7 +13,7 @@ def is_flag(values: np.ndarray) -> bool:
 
 
 def centred(values: np.ndarray) -> np.ndarray:
-    """Less the mean, with 0 in the gaps."""
+    """Less the mean, with 0 where a value is missing."""
     is_known = np.isfinite(values)
     known = np.where(is_known, values, 0)
     return (known - known.sum(axis=0) / np.maximum(is_known.sum(axis=0), 1)) * is_known

@@ -1,6 +1,6 @@
 """Estimators for scikit-learn's pipelines and searches."""
 
-from gbssl._support.extras import needs_extra
+from gbssl._support import needs_extra
 
 with needs_extra("sklearn"):
     from gbssl.estimators.classifier import GraphClassifier

@@ -9,8 +9,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gbssl._api import propagate
-from gbssl.inputs import as_labels, as_vector
-from gbssl.inputs.labels import is_missing
+from gbssl._support import InputError
+from gbssl.inputs import as_labels, as_vector, is_unlabeled
 
 
 class GraphClassifier(ClassifierMixin, BaseEstimator):
@@ -88,10 +88,8 @@ backend, seed, progress
             column_or_1d(y, warn=True)
         try:
             labels = as_labels(y, X.shape[0], -1, index)
-        except ValueError as error:  # the marker cannot be changed here
-            raise ValueError(
-                str(error).replace("name another with unlabeled=", "rename it")
-            ) from None
+        except InputError as error:  # the marker cannot be changed here
+            raise error.worded(change_marker="rename it") from None
         check_classification_targets(labels.classes.tolist())
         self.result_ = propagate(X, y, unlabeled=-1, **self.get_params())
         self.classes_ = self.result_.classes
@@ -117,11 +115,11 @@ backend, seed, progress
         """The accuracy on those rows of `X` that have a label in `y`."""
         check_consistent_length(X, y, sample_weight)
         truth = as_vector(y, "y").tolist()
-        rows = [row for row, label in enumerate(truth) if not _is_marker(label)]
+        rows = [row for row, label in enumerate(truth) if not is_unlabeled(label)]
         if not rows:
             raise ValueError("y has no labels to score against: every entry is -1 or missing.")
         guesses = self.predict(X).tolist()
-        is_right = [not _is_marker(guesses[row]) and guesses[row] == truth[row] for row in rows]
+        is_right = [not is_unlabeled(guesses[row]) and guesses[row] == truth[row] for row in rows]
         weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
         return float(np.average(is_right, weights=weights))
 
@@ -133,7 +131,3 @@ backend, seed, progress
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def _is_marker(label: Any) -> bool:
-    return is_missing(label) or str(label).strip() in ("-1", "-1.0")

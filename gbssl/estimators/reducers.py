@@ -10,7 +10,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gbssl._api import pca, svd
-from gbssl._support.checks import check_count
+from gbssl._support import check_count
 
 _FLOATS = [np.float64, np.float32]
 

@@ -1,7 +1,7 @@
 """What users pass in, checked once and put in one form."""
 
 from gbssl.inputs.features import Features, as_array, as_features
-from gbssl.inputs.labels import DEFAULT_MARKERS, Labels, as_labels, as_vector
+from gbssl.inputs.labels import DEFAULT_MARKERS, Labels, as_labels, as_vector, is_unlabeled
 from gbssl.inputs.prior import as_prior
 
 __all__ = [
@@ -13,4 +13,5 @@ __all__ = [
     "as_labels",
     "as_prior",
     "as_vector",
+    "is_unlabeled",
 ]

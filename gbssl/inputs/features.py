@@ -6,7 +6,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from gbssl._support.errors import CellError
+from gbssl._support import CellError
 from gbssl.backends import Array, Backend, backend_of, choose_backend, move, to_host
 
 
@@ -123,9 +123,8 @@ def _as_numbers(values: Array, name: str, columns: tuple[str, ...] | None) -> Ar
             float(value)
         except (TypeError, ValueError):
             shown = repr(str(value)) if isinstance(value, str) else str(value)
-            raise CellError(
-                name, f"{shown}, which is not a number,", row, column, columns, advice
-            ) from None
+            fault = f"{shown}, which is not a number,"
+            raise CellError(name, fault, row, column, columns, advice) from None
     if host.dtype != object:
         raise CellError(name, f"text or dates ({host.dtype})", 0, 0, columns, advice)
     return host.astype(np.float64)

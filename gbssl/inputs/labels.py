@@ -1,12 +1,14 @@
 """Labels: which rows have one, what the classes are, and the way back to the user's values."""
 
 import enum
+from collections.abc import Container
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from gbssl._support import InputError
 from gbssl.backends import Array, to_host
 from gbssl.inputs.features import as_array
 
@@ -141,24 +143,30 @@ def _text(value: Any) -> str | None:
     return value.strip().lower() if isinstance(value, str) else None
 
 
-def is_missing(value: Any) -> bool:
+def is_unlabeled(value: Any, marker: Any = -1, spellings: Container[str | None] = ()) -> bool:
+    """Whether `value` means "no label": it is missing, or it is the `marker`.
+
+    None, NaN, pd.NA, NaT and blank text are missing, as are these lower-case `spellings`. The
+    marker -1 also matches its text, and the marker None matches nothing more.
+    """
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return True
-    return value != value or _text(value) == "" or value in ("nan", "NaN")
+    text = _text(value)
+    if value != value or value in ("nan", "NaN") or text == "" or text in spellings:
+        return True
+    return bool(value == marker or (text in _MINUS_ONE and marker == -1))
 
 
-def _markers(values: list[Any], counts: np.ndarray, unlabeled: Any) -> np.ndarray:
-    """Which distinct values mean "no label". Missing values always do."""
-    missing = np.array([is_missing(value) for value in values], dtype=bool)
-    count_of = {v: int(c) for v, c, m in zip(values, counts, missing, strict=True) if not m}
-    if unlabeled is DEFAULT_MARKERS:
-        _check_unambiguous(count_of, int(counts[missing].sum()))
-        unlabeled = -1
-    if is_missing(unlabeled):
-        return missing
-    spellings = _MINUS_ONE if unlabeled == -1 else set()
-    marked = {value for value in count_of if value == unlabeled or _text(value) in spellings}
-    return missing | np.array([value in marked for value in values], dtype=bool)
+def _markers(values: list[Any], counts: np.ndarray, marker: Any) -> np.ndarray:
+    """Which of the distinct values mean "no label"."""
+    if marker is DEFAULT_MARKERS:
+        pairs = zip(values, counts.tolist(), strict=True)
+        count_of = {value: count for value, count in pairs if not is_unlabeled(value, None)}
+        _check_unambiguous(count_of, missing=int(counts.sum()) - sum(count_of.values()))
+        marker = -1
+    elif is_unlabeled(marker, None):
+        marker = None
+    return np.array([is_unlabeled(value, marker) for value in values], dtype=bool)
 
 
 def _check_unambiguous(count_of: dict[Any, int], missing: int) -> None:
@@ -166,23 +174,23 @@ def _check_unambiguous(count_of: dict[Any, int], missing: int) -> None:
         return
     commonest = max(count_of, key=count_of.__getitem__)
     is_most = 2 * count_of[commonest] > sum(count_of.values()) + missing
-    has_minus_one = any(value == -1 or _text(value) in _MINUS_ONE for value in count_of)
     if missing and -1 in count_of and all(isinstance(value, Real) for value in count_of):
-        raise ValueError(
-            "y has both -1 and missing values, so -1 may be a class. Pass unlabeled=-1 if both "
-            "mean no label, or unlabeled=float('nan') if -1 is a class."
+        raise InputError(
+            "{Y} has both -1 and missing values, so -1 may be a class. Pass {unlabeled}-1 if both "
+            "mean no label, or {unlabeled}{nan} if -1 is a class."
         )
     if set(count_of) == {-1, 0, 1} and commonest == 0 and is_most:
-        raise ValueError(
-            "y holds -1, 0 and 1, mostly 0, so the classes may be -1 and +1. Pass unlabeled=0 if "
-            "0 means no label, or unlabeled=-1 if the classes are 0 and 1."
+        raise InputError(
+            "{Y} holds -1, 0 and 1, mostly 0, so the classes may be -1 and +1. Pass {unlabeled}0 "
+            "if 0 means no label, or {unlabeled}-1 if the classes are 0 and 1."
         )
-    only_candidate = not missing and not has_minus_one
+    only_candidate = not missing and not any(map(is_unlabeled, count_of))
     wrapped = commonest in (2**8 - 1, 2**16 - 1, 2**32 - 1, 2**64 - 1)  # -1 in an unsigned array
     if (_text(commonest) in _MARKER_WORDS and (is_most or only_candidate)) or (wrapped and is_most):
-        raise ValueError(
-            f"The commonest value in y is {commonest!r}, which may mean no label. Pass "
-            f"unlabeled={commonest!r} if it does, or unlabeled=-1 if it is a class."
+        raise InputError(
+            "The commonest value in {y} is {value!r}, which may mean no label. Pass "
+            "{unlabeled}{value!r} if it does, or {unlabeled}-1 if it is a class.",
+            value=commonest,
         )
 
 
@@ -201,22 +209,29 @@ def _sorted_classes(values: list[Any]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _check_classes(classes: np.ndarray, labelled: int, rows: int, unlabeled: Any) -> None:
-    marker = "-1, NaN, None or ''" if unlabeled is DEFAULT_MARKERS else repr(unlabeled)
+    named = {} if unlabeled is DEFAULT_MARKERS else {"markers": repr(unlabeled)}
     count = len(classes)
     if count == 0:
-        raise ValueError(f"y has no labels: every entry is the marker for no label ({marker}).")
+        raise InputError(
+            "{Y} has no labels: every entry is the marker for no label ({markers}).", **named
+        )
     if count == 1:
-        raise ValueError(
-            f"y has only one class, {classes.tolist()[0]!r}, and at least two are needed. The "
-            f"marker for no label is {marker}; if that is a class, name another with unlabeled=."
+        raise InputError(
+            "{Y} has only one class, {value!r}, and at least two are needed. The marker for no "
+            "label is {markers}; if that is a class, {change_marker}.",
+            value=classes.tolist()[0],
+            **named,
         )
     if classes.dtype.kind == "f" and np.isinf(classes).any():
-        raise ValueError("y has infinity, which cannot be a class.")
+        raise InputError("{Y} has infinity, which cannot be a class.")
     fractional = classes.dtype.kind == "f" and bool((classes != np.round(classes)).any())
     continuous = fractional and count > max(20, labelled / 2)
     if continuous or count > max(1000, rows / 2) or rows * count > MAX_SCORES:
-        raise ValueError(
-            f"y has {count:,} distinct values in {labelled:,} labels, so the scores would take "
-            f"{rows * count * 8 / 2**30:,.2f} GiB. gbssl predicts classes, not continuous values "
-            "or ids: group the values into fewer classes first, for example with numpy.digitize."
+        raise InputError(
+            "{Y} has {count:,} distinct values in {labelled:,} labels, so the scores would take "
+            "{gib:,.2f} GiB. gbssl predicts classes, not continuous values or ids: group the "
+            "values into fewer classes first{by_binning}.",
+            count=count,
+            labelled=labelled,
+            gib=rows * count * 8 / 2**30,
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gbssl._support.checks import check_positive
+from gbssl._support import check_positive
 
 
 def as_prior(prior: Any, classes: np.ndarray) -> np.ndarray | None:

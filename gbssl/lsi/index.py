@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from gbssl._api import svd
-from gbssl._support.checks import check_count
+from gbssl._support import check_count
 from gbssl.backends import Array, backend_of, choose_backend, move, to_host
 from gbssl.decomposition import default_tol, kmeans, nearest_centres
 from gbssl.inputs import as_array
@@ -92,23 +92,23 @@ class LSI:
             self.word_vectors,
         )
         groups, rng = min(check_count("groups", groups), len(words)), np.random.default_rng(seed)
-        directions = backend.xp.ascontiguousarray(vectors * _inverse_lengths(vectors)[:, None])
+        directions = backend.xp.ascontiguousarray(vectors * _inverse_norms(vectors)[:, None])
 
         def attempt() -> tuple[float, np.ndarray]:
             centres = kmeans(directions, groups, rng, rounds=12)
-            owners = nearest_centres(directions, centres)
-            return float(((directions - centres[owners]) ** 2).sum()), to_host(owners)
+            assignments = nearest_centres(directions, centres)
+            return float(((directions - centres[assignments]) ** 2).sum()), to_host(assignments)
 
         with backend.session():
             attempts = min(1 + 10**8 // (directions.size * groups), 32)
-            _, owners = min((attempt() for _ in range(attempts)), key=lambda fit: fit[0])
+            _, assignments = min((attempt() for _ in range(attempts)), key=lambda fit: fit[0])
         members: dict[int, list[str]] = {}
         for column in np.argsort(-to_host(backend.row_dots(vectors, vectors)), kind="stable"):
-            members.setdefault(owners[column], []).append(words[column])
+            members.setdefault(assignments[column], []).append(words[column])
         return list(members.values())
 
 
-def _inverse_lengths(vectors: Array) -> Array:
+def _inverse_norms(vectors: Array) -> Array:
     """Zero for a vector that is only the decomposition's error, and so points nowhere."""
     backend = backend_of(vectors)
     lengths = backend.xp.sqrt(backend.row_dots(vectors, vectors))
@@ -117,7 +117,7 @@ def _inverse_lengths(vectors: Array) -> Array:
 
 
 def _nearest(vectors: Array, target: Array, m: int) -> list[tuple[int, float]]:
-    inverses = _inverse_lengths(backend_of(vectors).xp.concatenate([vectors, target[None]]))
+    inverses = _inverse_norms(backend_of(vectors).xp.concatenate([vectors, target[None]]))
     cosines = to_host(vectors @ target * inverses[:-1] * inverses[-1]).clip(-1, 1)
     return [(int(row), float(cosines[row])) for row in np.argsort(-cosines, kind="stable")[:m]]
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gbssl._support.checks import check_choice, refuse_options
-from gbssl._support.extras import needs_extra
+from gbssl._support import check_choice, needs_extra, refuse_options
 from gbssl.backends import HOST, Array, to_host
 from gbssl.inputs import Features, as_features
 

@@ -1,6 +1,6 @@
 """Pictures of results. Each function draws on Matplotlib axes and returns their figure."""
 
-from gbssl._support.extras import needs_extra
+from gbssl._support import needs_extra
 
 with needs_extra("plot"):
     from gbssl.plot.canvas import save

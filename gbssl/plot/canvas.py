@@ -8,7 +8,7 @@ import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
 
-from gbssl._support.files import atomic_path
+from gbssl._support import atomic_path
 
 GREY = (0.75, 0.75, 0.75)
 

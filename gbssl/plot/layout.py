@@ -17,11 +17,11 @@ def layout(graph: Graph, rows: np.ndarray, rng: np.random.Generator) -> np.ndarr
     weights = to_host(graph.weights)
     if len(rows) < len(graph):  # a sample of the rows has too few edges of its own
         if graph.space is None:
-            weights = knn_graph(_smooth_noise(weights, rng)[rows]).weights
+            weights = knn_graph(_diffused_noise(weights, rng)[rows]).weights
         else:
             sample = to_host(graph.space.features.values)[rows]
             weights = knn_graph(sample, metric=graph.space.recipe.metric).weights
-    start = pca(_smooth_noise(weights, rng), 2).scores @ [1, 1j]
+    start = pca(_diffused_noise(weights, rng), 2).scores @ [1, 1j]
     points = 5 * start / (start.std() or 1) + rng.normal(0, 0.1, (len(rows), 2)) @ [1, 1j]
     edges = sp.coo_array(weights)
     for step in np.linspace(1, 0.02, _ROUNDS):
@@ -29,22 +29,27 @@ def layout(graph: Graph, rows: np.ndarray, rng: np.random.Generator) -> np.ndarr
     return np.column_stack([points.real, points.imag])
 
 
-def _smooth_noise(weights: Any, rng: np.random.Generator) -> np.ndarray:
+def _diffused_noise(weights: Any, rng: np.random.Generator) -> np.ndarray:
     """Noise averaged along the edges, which ends up alike in rows that are close."""
-    walk = sp.diags_array(1 / np.maximum(weights.sum(axis=1), 1e-30)) @ weights
-    walk, signals = walk.astype(np.float32), rng.standard_normal((walk.shape[0], 32), np.float32)
+    transition = sp.diags_array(1 / np.maximum(weights.sum(axis=1), 1e-30)) @ weights
+    transition, signals = (
+        transition.astype(np.float32),
+        rng.standard_normal((transition.shape[0], 32), np.float32),
+    )
     for _ in range(60):
-        signals = (signals + 3 * (walk @ signals)) / 4
+        signals = (signals + 3 * (transition @ signals)) / 4
     return signals / np.linalg.norm(signals, axis=1, keepdims=True).clip(1e-30)
 
 
 def _forces(points: np.ndarray, edges: Any, rng: np.random.Generator) -> np.ndarray:
-    """Edges pull and random pairs push, as in UMAP. Points are complex numbers."""
+    """Attraction along edges and repulsion of random pairs, as in UMAP. Points are complex."""
     n = len(points)
     along = points[edges.col] - points[edges.row]
-    pulls = along * edges.data / (1 + along.real**2 + along.imag**2)
-    pull = np.bincount(edges.row, pulls.real, n) + 1j * np.bincount(edges.row, pulls.imag, n)
+    along_edges = along * edges.data / (1 + along.real**2 + along.imag**2)
+    attraction = np.bincount(edges.row, along_edges.real, n) + 1j * np.bincount(
+        edges.row, along_edges.imag, n
+    )
     apart = points - points[rng.integers(n, size=(8, n))]
     squares = apart.real**2 + apart.imag**2
-    push = (apart / ((0.05 + squares) * (1 + squares))).sum(axis=0)
-    return 1.5 * pull / np.bincount(edges.row, edges.data, n).clip(1e-30) + push
+    repulsion = (apart / ((0.05 + squares) * (1 + squares))).sum(axis=0)
+    return 1.5 * attraction / np.bincount(edges.row, edges.data, n).clip(1e-30) + repulsion

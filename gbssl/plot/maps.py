@@ -7,8 +7,7 @@ import numpy as np
 from matplotlib.lines import Line2D
 
 from gbssl.backends import to_host
-from gbssl.inputs import as_features, as_vector
-from gbssl.inputs.labels import is_missing
+from gbssl.inputs import as_features, as_vector, is_unlabeled
 from gbssl.plot.canvas import GREY, literal, new_axes, palette
 from gbssl.plot.layout import layout
 from gbssl.result import Result
@@ -96,7 +95,7 @@ def lsi_map(
     dimensions: tuple[int, int] = (0, 1),
     ax: Any = None,
 ) -> Any:
-    """The documents of an `lsi` model, coloured by (n,) `groups`, with its weightiest words.
+    """The documents of an `lsi` model, coloured by (n,) `groups`, with its longest word vectors.
 
     A word lies in the direction of the documents that use it. One that would overlap another is
     skipped.
@@ -115,12 +114,12 @@ def lsi_map(
     reach = np.linalg.norm(to_host(model.scores)[:, dimensions], axis=1).max()
     # A few words outweigh the rest by far, so lengths are drawn by their square roots.
     places = vectors * (reach / np.sqrt(lengths * lengths.max()))[:, None]
-    weightiest = np.argsort(-lengths, kind="stable")[: 20 * words]
-    ax.update_datalim(places[weightiest])
+    longest = np.argsort(-lengths, kind="stable")[: 20 * words]
+    ax.update_datalim(places[longest])
     ax.margins(0.08)
     room, taken = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1) * [0.11, 0.05], np.empty((0, 2))
     box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.75, "linewidth": 0}
-    for word in weightiest:
+    for word in longest:
         if len(taken) < words and (np.abs(taken - places[word]) > room).any(axis=1).all():
             taken = np.vstack([taken, places[word]])
             ax.text(*places[word], literal(model.words[word]), ha="center", va="center", bbox=box)
@@ -133,10 +132,10 @@ def _score_map(model: Any, groups: Any, ax: Any, dimensions: list[int]) -> Any:
         raise ValueError(f"This map needs {needed} components, and the model has fewer.")
     names, codes = [], np.zeros(len(scores), int)
     if groups is not None:
-        labels = ["" if is_missing(g) else str(g).strip() for g in as_vector(groups, "groups")]
+        labels = ["" if is_unlabeled(g) else str(g).strip() for g in as_vector(groups, "groups")]
         if len(labels) != len(scores):
             raise ValueError(f"groups has {len(labels):,} entries for {len(scores):,} rows.")
-        names = sorted(set(labels) - {"", "-1", "-1.0"})
+        names = sorted(set(labels) - {""})
         places = {name: place for place, name in enumerate(names)}
         codes = np.array([places.get(label, -1) for label in labels])
     rows = np.random.default_rng(0).permutation(len(scores))[:_MOST_DRAWN]

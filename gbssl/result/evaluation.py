@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbssl._support.checks import check_positive
-from gbssl.inputs import Labels, as_vector
-from gbssl.inputs.labels import is_missing
+from gbssl.inputs import Labels, as_vector, is_unlabeled
 
 
 class Evaluation(NamedTuple):
@@ -51,7 +50,7 @@ def _checked(rows: np.ndarray, truth: np.ndarray, given: Labels) -> tuple[np.nda
         raise ValueError(f"rows must be some row numbers from 0 to {n - 1}, as audit returns them.")
     values, is_text = truth.tolist(), isinstance(given.classes.tolist()[0], str)
     for row, value in zip(rows, values, strict=True):
-        if is_missing(value) or isinstance(value, str) != is_text:
+        if is_unlabeled(value, marker=None) or isinstance(value, str) != is_text:
             raise ValueError(
                 f"The truth for row {row} is {value!r}; give each checked row a class such as "
                 f"{given.classes.tolist()[0]!r}."

@@ -124,6 +124,16 @@ def test_the_main_job_imports_no_extra():
     assert not extras & set(loaded.split())
 
 
+def test_dir_lists_every_public_name_that_works():
+    listed = run_python("""
+        import inspect, sys, gbssl
+        sys.modules["matplotlib"] = None  # as if it were not installed
+        print(*dict(inspect.getmembers(gbssl)))
+    """).split()
+    assert {*gbssl.__all__, "encode", "estimators", "__version__"} <= set(listed)
+    assert "plot" not in listed
+
+
 @linux_only
 def test_work_that_cannot_fit_is_refused_under_a_memory_cap():
     messages = run_python("""

@@ -1,11 +1,15 @@
 """Labels and features in the forms that people have them, and bad ones."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
 
 import gbssl
+from gbssl._support import CellError, InputError
+from gbssl.inputs import as_features, as_labels, is_unlabeled
 from tests.reference import blobs, col, rng
 
 pl = pytest.importorskip("polars")
@@ -223,3 +227,30 @@ def test_bad_options(options, message):
 def test_options_that_do_not_fit_a_graph(weights, options, message):
     with pytest.raises(ValueError, match=message):
         gbssl.propagate(gbssl.knn_graph(X, weights=weights), [0, -1, 1, -1], **options)
+
+
+@pytest.mark.parametrize(
+    ("value", "by_default", "without_marker"),
+    [
+        *((value, True, True) for value in (None, np.nan, pd.NA, pd.NaT, "", " ", b"", "nan")),
+        *((value, True, False) for value in (-1, -1.0, np.int8(-1), "-1", " -1.0", b"-1")),
+        *((value, False, False) for value in (0, False, "NA", "none", np.datetime64("2020"))),
+    ],
+    ids=repr,
+)
+def test_what_means_no_label(value, by_default, without_marker):
+    assert is_unlabeled(value) is by_default
+    assert is_unlabeled(value, marker=None) is without_marker
+    assert is_unlabeled(value, spellings={"na"}) is (by_default or str(value) == "NA")
+
+
+def test_errors_keep_their_fields_and_users_text_when_reworded_or_pickled():
+    with pytest.raises(InputError) as caught:
+        as_labels(["y {Y} unlabeled=", None], 2)
+    error = pickle.loads(pickle.dumps(caught.value.worded(Y="Column 'a'")))
+    assert str(error).startswith("Column 'a' has only one class, 'y {Y} unlabeled=', and")
+    with pytest.raises(CellError) as caught:
+        as_features(pd.DataFrame({"a": [0, 1], "b": [2, np.inf]}))
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert (error.row, error.column, error.args) == (1, 1, caught.value.args)
+    assert str(error).startswith("X has infinity in row 1, column 1 ('b').")

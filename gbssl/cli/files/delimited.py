@@ -13,11 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gbssl._support.progress import Progress
+from gbssl._support import Progress
 from gbssl.cli.files.header import HEAD_ROWS, find_header, has_name
 from gbssl.cli.files.table import Hints, Table
-from gbssl.encoding.cells import TEXT, as_text, counted, is_blank, quoted
-from gbssl.encoding.numbers import decimal_mark
+from gbssl.encoding import TEXT, as_text, counted, decimal_mark, is_blank, quoted
 
 _SEPARATORS = (",", ";", "\t", "|")
 _USUAL = {".csv": ",", ".tsv": "\t", ".tab": "\t"}

@@ -9,10 +9,9 @@ from types import ModuleType
 import numpy as np
 import pyarrow as pa
 
-from gbssl._support.checks import refuse_options, warn
-from gbssl._support.files import atomic_path
+from gbssl._support import atomic_path, refuse_options, warn
 from gbssl.cli.files.table import Hints, Table
-from gbssl.encoding.cells import counted, fold, listing
+from gbssl.encoding import counted, fold, listing
 
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".data"), "delimited"),

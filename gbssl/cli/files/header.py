@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gbssl.cli.files.table import Hints
-from gbssl.encoding.cells import fold
-from gbssl.encoding.numbers import NOT_A_NUMBER, is_number
+from gbssl.encoding import NOT_A_NUMBER, fold, is_number
 
 HEAD_ROWS = 200
 

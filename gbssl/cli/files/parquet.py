@@ -7,9 +7,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gbssl._support.checks import warn
+from gbssl._support import warn
 from gbssl.cli.files.table import Hints, Table
-from gbssl.encoding.cells import listing, narrowed, plain
+from gbssl.encoding import listing, narrowed, plain
 
 
 def read(path: Path, hints: Hints) -> Table:

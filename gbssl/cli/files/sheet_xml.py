@@ -15,7 +15,7 @@ import pyarrow as pa
 from openpyxl.utils import column_index_from_string, get_column_letter
 
 from gbssl.cli.files.table import Table
-from gbssl.encoding.cells import cell_text
+from gbssl.encoding import cell_text
 
 _ROW = re.compile(r"<(\w+:|)row\b([^>]*?)(?:/>|>(.*?)</\1row>)", re.DOTALL)
 _CELL = re.compile(r"<(\w+:|)c\b([^>]*?)(?:/>|>(.*?)</\1c>)", re.DOTALL)

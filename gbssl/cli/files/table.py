@@ -9,8 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gbssl.encoding.cells import as_text, cell_text, fold, is_blank, is_text
-from gbssl.encoding.numbers import NOT_A_NUMBER, is_number
+from gbssl.encoding import NOT_A_NUMBER, as_text, cell_text, fold, is_blank, is_number, is_text
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"}
 

@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gbssl.encoding.cells import as_text, distinct, fold, is_text, listing, quoted
-from gbssl.encoding.numbers import MISSING
-from gbssl.inputs import DEFAULT_MARKERS, as_labels
+from gbssl.encoding import MISSING, as_text, distinct, fold, is_text, listing, quoted
+from gbssl.inputs import DEFAULT_MARKERS, as_labels, is_unlabeled
 
 _NOT_AVAILABLE = {"na", "n/a"}
 
@@ -36,12 +35,12 @@ def read_target(column: pa.Array, unlabeled: str | None = None, keep_case: bool 
     counts = np.bincount(positions)
     keys = [_key(text, keep_case) for text in texts]
     if unlabeled is not None:
-        gaps = {"", "nan", _key(unlabeled, keep_case)}
+        named, missing = _key(unlabeled, keep_case), {"nan", _key(unlabeled, keep_case)}
     else:
-        shares = counts[[key.lower() in _NOT_AVAILABLE for key in keys]].sum() / len(positions)
-        gaps = MISSING | _NOT_AVAILABLE if shares > 0.5 else MISSING  # R writes NA for a gap
-        gaps = gaps - {"-"} if "+" in keys else gaps
-    keys = ["" if key in gaps or key.lower() in gaps else key for key in keys]
+        share = counts[[key.lower() in _NOT_AVAILABLE for key in keys]].sum() / len(positions)
+        named, missing = None, MISSING | _NOT_AVAILABLE if share > 0.5 else MISSING  # R writes NA
+        missing = missing - {"-"} if "+" in keys else missing
+    keys = ["" if is_unlabeled(key, named, missing) else key for key in keys]
     marker = DEFAULT_MARKERS if unlabeled is None else unlabeled
     labels = as_labels(_comparable(keys)[positions], len(positions), marker)
     codes = np.full(len(positions), -1)

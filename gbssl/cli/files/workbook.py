@@ -16,13 +16,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from openpyxl.cell import WriteOnlyCell
 
-from gbssl._support.checks import warn
-from gbssl._support.progress import Progress
+from gbssl._support import Progress, warn
 from gbssl.cli.files import sheet_xml
 from gbssl.cli.files.header import HEAD_ROWS, find_header, has_name
 from gbssl.cli.files.sheet_xml import Sheet
 from gbssl.cli.files.table import Hints, Table
-from gbssl.encoding.cells import TEXT, as_text, cell_text, counted, fold, listing, narrowed
+from gbssl.encoding import TEXT, as_text, cell_text, counted, fold, listing, narrowed
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_576, 16_384, 32_767
 
