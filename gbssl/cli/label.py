@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from gbssl import propagate
-from gbssl._support import InputError
+from gbssl._support import InputError, UnreachedWarning
 from gbssl.cli.files import formats
 from gbssl.cli.files.table import Table
 from gbssl.cli.files.target import read_target
@@ -42,8 +42,7 @@ def label_file(
         if all(role.kind in ("text", "left out") for role in roles):
             options["metric"] = "cosine"  # so that an empty text gets no label
 
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*result.unreached")  # the summary counts them
+    with warnings.catch_warnings(action="ignore", category=UnreachedWarning):  # counted below
         result = propagate(features, target.codes, **options)
         confidence = pa.array(result.confidence.astype(np.float64).round(4), mask=result.unreached)
         names = formats.free_names(table, [f"{name}_predicted", f"{name}_confidence"])

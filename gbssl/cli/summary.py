@@ -12,7 +12,7 @@ from gbssl.backends import HOST
 from gbssl.cli.files.target import Target
 from gbssl.cli.job import say
 from gbssl.encoding import counted, listing, quoted
-from gbssl.result.evaluation import accuracy_of
+from gbssl.result import accuracy_of
 
 _MOST_CLASSES_SHOWN = 25
 _FOLDS = 5

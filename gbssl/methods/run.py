@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gbssl._support.checks import warn
+from gbssl._support import UnreachedWarning, warn
 from gbssl._support.progress import Progress
 from gbssl.backends import Array, backend_of, spans, to_host
 from gbssl.methods.base import Columns, Method
@@ -73,7 +73,7 @@ def warn_of_shortfalls(outcome: Outcome) -> None:
             else "lie beyond the reach of this approximation. The default solver reaches all"
             " connected rows"
         )
-        warn(f"{count:,} of {n:,} rows {cause}; result.unreached marks them.")
+        warn(f"{count:,} of {n:,} rows {cause}; result.unreached marks them.", UnreachedWarning)
     if should_converge and not outcome.status.converged:
         warn(
             "The solve could not be proved to meet its tolerance, because tol is too small or "

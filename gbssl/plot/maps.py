@@ -43,7 +43,7 @@ def label_map(
     >>> from gbssl import propagate
     >>> figure = label_map(propagate(np.arange(9.0)[:, None], [0, *[-1] * 7, 1], k=2))
     """
-    rng, n, given = np.random.default_rng(seed), len(result), result._given.rows
+    rng, n, given = np.random.default_rng(seed), len(result), np.flatnonzero(to_host(result.given))
     names = list(to_host(result.classes)) if names is None else list(names)
     if len(names) != len(result.classes):
         raise ValueError(f"names has {len(names)} entries for {len(result.classes)} classes.")
@@ -58,7 +58,7 @@ def label_map(
             raise ValueError(f"coordinates must have the shape {(n, 2)}; got {points.shape}.")
         points = points[rows]
 
-    ax, codes, chance = new_axes(ax, _MAP_SIZE), result._codes[rows], 1 / len(names)
+    ax, codes, chance = new_axes(ax, _MAP_SIZE), to_host(result.codes)[rows], 1 / len(names)
     strength = (to_host(result.confidence)[rows] - chance) / (1 - chance)
     opacity = np.where(codes < 0, 1, 0.15 + 0.85 * strength.clip(0, 1))
     colours = _scatter(ax, points, codes, names, opacity, "unreached")

@@ -9,7 +9,7 @@ from types import ModuleType
 import numpy as np
 import pyarrow as pa
 
-from gbssl._support import atomic_path, refuse_options, warn
+from gbssl._support import atomic_path, warn
 from gbssl.cli.files.table import Hints, Table
 from gbssl.encoding import counted, fold, listing
 
@@ -18,10 +18,11 @@ _FORMATS = {
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     ".xlsx": "workbook",
 }
-_HINTS = {
-    "delimited": {"header_row", "separator", "encoding"},
-    "workbook": {"header_row", "sheet"},
-    "parquet": set(),
+_OPTIONS = {  # for each hint, its option and the formats that take it
+    "header_row": ("--header-row", {"delimited", "workbook"}),
+    "separator": ("--separator", {"delimited"}),
+    "encoding": ("--encoding", {"delimited"}),
+    "sheet": ("--sheet", {"workbook"}),
 }
 
 
@@ -38,8 +39,9 @@ def _module(path: Path) -> ModuleType:
 
 
 def read_table(path: Path, hints: Hints) -> Table:
-    foreign = set().union(*_HINTS.values()) - _HINTS[format_of(path)]
-    refuse_options(f"to {path.suffix} files", **{name: getattr(hints, name) for name in foreign})
+    for hint, (option, formats) in _OPTIONS.items():
+        if format_of(path) not in formats and getattr(hints, hint) is not None:
+            raise ValueError(f"{option} does not apply to {path.suffix} files.")
     table = _module(path).read(path, hints)
     if len(table.rows) < 2:
         raise ValueError(f"{path} has {counted(len(table.rows), 'row')} of data; 2 are needed.")
