@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from threadpoolctl import threadpool_limits
@@ -25,6 +25,9 @@ problems = st.builds(
     spread=st.sampled_from([0.3, 1.0, 4.0]),
     seed=seeds,
 )
+# Block CG starts at 500 rows, and the embedding is fitted to a sample beyond 2,048.
+MEDIUM = blobs(n=700, d=5, classes=4, labelled=12, spread=1.0, seed=1)
+LARGE = blobs(n=2600, d=90, classes=5, labelled=20, spread=0.3, seed=2)
 shapes = st.tuples(st.integers(2, 40), st.sampled_from([1, 2, 5, 40]))
 
 
@@ -65,6 +68,8 @@ def test_exact_search_equals_brute_force_over_the_whole_float_range(X, k):
 
 @settings(max_examples=60)
 @given(problems, methods, st.floats(-200, 200), st.floats(-1e6, 1e6))
+@example(MEDIUM, "lgc", -150, 1e6)
+@example(LARGE, "auto", 150, -1e4)
 def test_units_and_origin_change_nothing(problem, method, exponent, shift):
     X, _, y = problem
     moved = gbssl.propagate((X + shift) * 10**exponent, y, method=method)
@@ -73,6 +78,8 @@ def test_units_and_origin_change_nothing(problem, method, exponent, shift):
 
 @settings(max_examples=60)
 @given(problems, methods, seeds)
+@example(MEDIUM, "poisson", 0)
+@example(LARGE, "auto", 0)
 def test_the_order_of_rows_changes_nothing(problem, method, seed):
     X, _, y = problem
     order = rng(seed).permutation(len(X))
@@ -82,6 +89,8 @@ def test_the_order_of_rows_changes_nothing(problem, method, seed):
 
 @settings(max_examples=40)
 @given(problems, methods, st.permutations("vwxyz"))
+@example(MEDIUM, "harmonic", "zxvyw")
+@example(LARGE, "auto", "zxvyw")
 def test_the_names_of_classes_change_nothing(problem, method, letters):
     X, _, y = problem
     names = np.array([*letters, ""])
@@ -92,6 +101,9 @@ def test_the_names_of_classes_change_nothing(problem, method, letters):
 
 @settings(max_examples=40)
 @given(problems, methods, st.sampled_from(["euclidean", "cosine"]), st.sampled_from([0.1, 0.6]))
+@example(MEDIUM, "gfhf", "cosine", 0.6)
+@example(LARGE, "auto", "euclidean", 0.6)
+@example(LARGE, "auto", "cosine", 0.1)
 def test_dense_equals_sparse(problem, method, metric, density):
     X, _, y = problem
     X = X * (rng().random(X.shape) < density)
@@ -104,6 +116,7 @@ def test_dense_equals_sparse(problem, method, metric, density):
 
 @settings(max_examples=30)
 @given(problems)
+@example(LARGE)
 def test_features_and_their_graph_give_the_same(problem):
     X, _, y = problem
     from_graph = gbssl.propagate(gbssl.knn_graph(X), y)
@@ -139,6 +152,16 @@ def test_the_reported_bound_holds(seed, method, options, roughness, dtype):
     assert np.abs(result.scores - exact).max() <= result.report.error_bound + reference_rounding
 
 
+@pytest.mark.parametrize("tol", [0.3, 1e-4, 1e-9])
+@pytest.mark.parametrize("method", ["lgc", "gfhf", "harmonic", "poisson"])
+def test_the_reported_bound_holds_for_block_cg(method, tol):
+    X, _, y = MEDIUM
+    graph = gbssl.knn_graph(X)
+    result = gbssl.propagate(graph, y, method=method, tol=tol)
+    exact = reference.scores(graph.weights.toarray(), y, method)
+    assert np.abs(result.scores - exact).max() <= result.report.error_bound
+
+
 @settings(max_examples=120)
 @given(
     arrays("f8", shapes, elements=st.floats(-1e150, 1e150) | st.sampled_from([0, 1])),
@@ -172,6 +195,8 @@ def scrambled_csr(X):
     ),
     st.sampled_from(["euclidean", "cosine"]),
 )
+@example(LARGE, "auto", np.asfortranarray, "euclidean")
+@example(MEDIUM, "lgc", scrambled_csr, "cosine")
 def test_inputs_come_back_untouched(problem, method, form, metric):
     X, y = form(problem[0]), problem[2]
     held = [y, X.data, X.indices, X.indptr] if sp.issparse(X) else [y, X]

@@ -1,4 +1,7 @@
-"""The main job and the awkward cases on real data. They run where GBSSL_DATA is set."""
+"""The main job and the awkward cases on real data. They run where GBSSL_DATA is set.
+
+Each floor is about 2 points under the accuracy measured with the same labels.
+"""
 
 import numpy as np
 import pytest
@@ -28,7 +31,7 @@ def test_exact_neighbours(name):
 
 @pytest.mark.parametrize(
     ("name", "labels", "floor"),
-    [("optdigits", 100, 0.95), ("isolet", 130, 0.6), ("20newsgroups", 400, 0.6)],
+    [("optdigits", 100, 0.965), ("isolet", 130, 0.745), ("20newsgroups", 400, 0.82)],
 )
 def test_the_main_job(name, labels, floor):
     X, truth = load(name)
@@ -54,7 +57,7 @@ def test_many_duplicates():
     X, truth = load("skin")
     result = gbssl.propagate(X, draw_labels(truth, 200, 0))
     assert result.unreached.mean() < 0.01
-    assert (result.labels == truth).mean() > 0.95
+    assert (result.labels == truth).mean() > 0.97
 
 
 def test_half_a_million_unscaled_rows():
@@ -62,11 +65,13 @@ def test_half_a_million_unscaled_rows():
     result = gbssl.propagate(X, draw_labels(truth, 5000, 0))
     assert result.report.converged
     assert result.unreached.mean() < 0.01
-    assert (result.labels == truth).mean() > 0.6
+    assert (result.labels == truth).mean() > 0.775
 
 
-@pytest.mark.parametrize("method", ["auto", "lgc", "harmonic", "poisson"])
-def test_isolated_nodes(method):
+@pytest.mark.parametrize(
+    ("method", "floor"), [("auto", 0.65), ("lgc", 0.675), ("harmonic", 0.685), ("poisson", 0.675)]
+)
+def test_isolated_nodes(method, floor):
     adjacency, truth, split = load_graph("citeseer")
     y = np.where(np.isin(np.arange(len(truth)), split["train"]), truth, -1)
     result = gbssl.propagate(gbssl.Graph.from_adjacency(adjacency), y, method=method)
@@ -75,4 +80,4 @@ def test_isolated_nodes(method):
     assert (result.labels[isolated] == -1).all()
     assert result.report.converged
     tested = split["test"][~result.unreached[split["test"]]]
-    assert (result.labels == truth)[tested].mean() > 0.6
+    assert (result.labels == truth)[tested].mean() > floor
