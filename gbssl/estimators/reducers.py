@@ -27,9 +27,8 @@ class _Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         X = validate_data(
             self, X, accept_sparse="csr", dtype=_FLOATS, ensure_min_samples=least_rows
         )
-        if not isinstance(count, float | None) and check_count("n_components", count) > min(
-            X.shape
-        ):
+        is_count = not isinstance(count, float | None)
+        if is_count and check_count("n_components", count) > min(X.shape):
             raise ValueError(
                 f"n_components={count} is too large for n_samples={X.shape[0]} and "
                 f"n_features={X.shape[1]}."

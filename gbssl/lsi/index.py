@@ -73,11 +73,8 @@ class LSI:
 
     def similar_words(self, word: str, m: int = 10) -> list[tuple[str, float]]:
         """The `m` other words that are used most like `word`: (word, cosine) pairs."""
-        column, words, vectors = (
-            self._terms.column(word),
-            self._terms.require_words(),
-            self.word_vectors,
-        )
+        column, words = self._terms.column(word), self._terms.require_words()
+        vectors = self.word_vectors
         found = _nearest(vectors, vectors[column], check_count("m", m) + 1)
         return [(words[other], cosine) for other, cosine in found if other != column][:m]
 
@@ -86,11 +83,8 @@ class LSI:
 
         Weightier words come first in a group, and their groups first in the list.
         """
-        words, backend, vectors = (
-            self._terms.require_words(),
-            backend_of(self.scores),
-            self.word_vectors,
-        )
+        words, vectors = self._terms.require_words(), self.word_vectors
+        backend = backend_of(vectors)
         groups, rng = min(check_count("groups", groups), len(words)), np.random.default_rng(seed)
         directions = backend.xp.ascontiguousarray(vectors * _inverse_norms(vectors)[:, None])
 

@@ -25,7 +25,7 @@ class Terms:
         elif stop_words is not None:
             stop_words = [str(word).lower() for word in stop_words]
         self._counter = CountVectorizer(stop_words=stop_words, dtype=np.float32)
-        self._weigher = TfidfTransformer() if weighting == "tfidf" else None
+        self._tfidf = TfidfTransformer() if weighting == "tfidf" else None
         self.words: tuple[str, ...] | None = None
         if words is not None:
             refuse_options("when the words are given", stop_words=stop_words)
@@ -63,7 +63,7 @@ class Terms:
             counts = self._counter.fit_transform(given)
             self.words = self.words or tuple(self._counter.get_feature_names_out())
         self._width = counts.shape[1]
-        return self._weigher.fit_transform(counts) if self._weigher else counts
+        return self._tfidf.fit_transform(counts) if self._tfidf else counts
 
     def weigh(self, documents: Any) -> Array:
         """The weighted host matrix of further documents. Unknown words are left out."""
@@ -73,7 +73,7 @@ class Terms:
         else:
             self.require_words()
             counts = self._counter.transform(given)
-        return self._weigher.transform(counts) if self._weigher else counts
+        return self._tfidf.transform(counts) if self._tfidf else counts
 
     def require_words(self) -> tuple[str, ...]:
         if self.words is None:

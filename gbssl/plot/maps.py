@@ -161,9 +161,8 @@ def _scatter(
     sizes = np.where(codes[order] < 0, size, max(size, _dot_size(max((codes >= 0).sum(), 1)) / 2))
     ax.scatter(*points[order].T, sizes, tints, linewidths=0, rasterized=is_dense)
     counts = np.bincount(codes[codes >= 0], minlength=len(names))[: len(names)]
-    shown = sorted(np.argsort(-counts, kind="stable")[:_MOST_IN_LEGEND]) + [-1] * int(
-        codes.min() < 0
-    )
+    shown = sorted(np.argsort(-counts, kind="stable")[:_MOST_IN_LEGEND])
+    shown += [-1] if codes.min() < 0 else []
     if shown:
         ax.legend(
             [Line2D([], [], marker="o", linestyle="", color=by_code[code]) for code in shown],
