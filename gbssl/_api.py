@@ -1,29 +1,28 @@
-"""The public functions: check input once, then labels -> graph -> method -> result."""
+"""The public functions: check input -> graph -> run a method -> `Result`."""
 
-from importlib import import_module
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gbssl._support.checks import check_choice, check_count, check_positive, is_dask, refuse_options
 from gbssl._support.progress import showing_progress
 from gbssl._support.stopwatch import timing
-from gbssl.backends import Array, move
+from gbssl.backends import Array
 from gbssl.decomposition import (
     MAX_ITERATIONS,
     PCA,
     SVD,
     Effort,
+    LocalMatrix,
     Matrix,
     fit_pca,
     matrix_svd,
     operator_svd,
 )
-from gbssl.graph import Graph, Recipe, build_graph
-from gbssl.graph.deferred import DeferredGraph
-from gbssl.inputs import DEFAULT_MARKERS, Features, as_features, as_labels, as_prior
+from gbssl.graph import Graph, LocalSpace, Recipe, Space, build_edges
+from gbssl.inputs import DEFAULT_MARKERS, FeatureInfo, as_features, as_labels, as_prior
 from gbssl.methods import METHODS, Problem, run_method, warn_of_shortfalls
-from gbssl.neighbors import as_points, nearest_others
 from gbssl.result import Result
 from gbssl.solvers import SolverOptions
 
@@ -105,7 +104,7 @@ def propagate(
     own_options = {"alpha": alpha, "prior": prior, "anchors": anchors}
     foreign = {name: value for name, value in own_options.items() if name not in kind.options}
     refuse_options(f"to method={method!r}", **foreign)
-    if method == "anchor" and is_dask(X):
+    if method == "anchor" and _engine_for(X) is not _LOCAL:
         raise ValueError('method="anchor" needs all features on one machine. Use method="auto".')
     if method == "anchor":
         unused = {"k": k, "sigma": sigma, "search": search, "tol": tol, "terms": terms}
@@ -118,23 +117,17 @@ def propagate(
     with showing_progress(progress):
         if isinstance(X, Graph):
             refuse_options("to a Graph, which is already built", **graph_options)
-            index = X.space.features.index if X.space else None
-            labels, home = as_labels(y, len(X), unlabeled, index), X.backend
-            shares = as_prior(prior, labels.classes)
-            graph, seconds = X.for_solving(backend, len(labels.classes), options.name), {}
+            graph, home = X, X.backend
         else:
             given = {name: value for name, value in graph_options.items() if value is not None}
             recipe = Recipe(weights="lnp" if method == "lnp" else "rbf", seed=seed, **given)
-            features = _as_features(X, backend)
-            labels, home = as_labels(y, features.shape[0], unlabeled, features.index), features.home
-            shares = as_prior(prior, labels.classes)
-            if is_dask(X):
-                graph = _dask().graph_for_solving(
-                    features, recipe, len(labels.classes), options.name
-                )
-            else:
-                graph = (DeferredGraph if method == "anchor" else build_graph)(features, recipe)
-            seconds = dict(graph.origin.seconds)
+            space = _as_space(X, recipe, backend)
+            graph, home = Graph.over(space), space.features.home
+        labels = as_labels(y, len(graph), unlabeled, graph.space and graph.space.features.index)
+        shares = as_prior(prior, labels.classes)
+        if method != "anchor":
+            graph = graph.for_solving(backend, len(labels.classes), options.name)
+        seconds = {} if isinstance(X, Graph) else dict(graph.origin.seconds)
         with graph.backend.session():
             with timing(seconds, "solve"):
                 outcome = run_method(kind(Problem(graph, labels, options, alpha, shares, anchors)))
@@ -142,12 +135,34 @@ def propagate(
             return Result(outcome, home, seconds)
 
 
-def _dask() -> Any:
-    return import_module("gbssl.distributed")
+class _Engine(NamedTuple):
+    """How input is checked, and then held for a graph or for a decomposition."""
+
+    check: Callable[[Any, str | None, str], FeatureInfo]
+    space: Callable[[Any, Recipe], Space]
+    matrix: Callable[[Any], Matrix]
 
 
-def _as_features(X: Any, backend: str | None) -> Features:
-    return (_dask().as_block_features if is_dask(X) else as_features)(X, backend)
+_LOCAL = _Engine(as_features, LocalSpace, LocalMatrix)
+
+
+def _engine_for(X: Any) -> _Engine:
+    """The one place where Dask is chosen, and imported."""
+    if not is_dask(X):
+        return _LOCAL
+    from gbssl.distributed import BlockMatrix, BlockSpace, as_block_features
+
+    return _Engine(as_block_features, BlockSpace, BlockMatrix)
+
+
+def _as_space(X: Any, recipe: Recipe, backend: str | None) -> Space:
+    engine = _engine_for(X)
+    return engine.space(engine.check(X, backend, "X"), recipe)
+
+
+def _as_matrix(X: Any, backend: str | None, name: str = "X") -> Matrix:
+    engine = _engine_for(X)
+    return engine.matrix(engine.check(X, backend, name))
 
 
 def _method_for(graph: Graph, method: str) -> str:
@@ -201,9 +216,9 @@ def knn_graph(
     """
     recipe = Recipe(k, sigma, weights, metric, search, seed)
     with showing_progress(progress):
-        features = _as_features(X, backend)
-        build = _dask().build_graph if is_dask(X) else build_graph
-        return build(features, recipe).on(features.home)
+        space = _as_space(X, recipe, backend)
+        edges, origin = build_edges(space)
+        return Graph(edges, space.dtype, space, origin).on(space.features.home)
 
 
 def knn(
@@ -241,17 +256,11 @@ def knn(
     >>> indices.ravel(), distances.ravel()
     (array([1, 0, 1]), array([1., 1., 2.]))
     """
-    recipe = Recipe(k, metric=metric, search=search, seed=seed)
-    features = _as_features(X, backend)
-    if features.shape[0] < 2:
+    space = _as_space(X, Recipe(k, metric=metric, search=search, seed=seed), backend)
+    if space.size < 2:
         raise ValueError("X has one row, so it has no neighbours.")
-    with showing_progress(progress), features.backend.session():
-        if is_dask(X):
-            return _dask().knn(features, recipe)
-        points = as_points(features, metric)
-        found = nearest_others(points, min(k, len(points) - 1), search, seed)
-        distances = points.distances(found.half_squared_distances).astype(features.dtype)
-        return move(found.indices.astype(np.int64), features.home), move(distances, features.home)
+    with showing_progress(progress), space.backend.session():
+        return space.knn()
 
 
 def svd(
@@ -338,9 +347,3 @@ def pca(
     """
     effort = Effort(np.random.default_rng(seed), tol, max_iterations)
     return fit_pca(_as_matrix(X, backend), k, standardize, whiten, effort, _as_matrix)
-
-
-def _as_matrix(X: Any, backend: str | None, name: str = "X") -> Matrix:
-    if is_dask(X):
-        return _dask().BlockMatrix(_dask().as_block_features(X, backend, name))
-    return Matrix(as_features(X, backend, name))

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 import gbssl
 from benchmarks.datasets import draw_labels, load
 from benchmarks.paper.protocol import ALPHA, LABEL_SETS, K
+from gbssl.graph import LocalEdges
 
 SLOW_SECONDS = 1.5  # a slower cell is timed once, at the smallest number of labels
 QUICK_ROWS = 900
@@ -71,7 +72,7 @@ class Bench:
                 return dense_inverse(subject.weights, options["method"], y)
             fresh = subject  # a new Graph, so that nothing prepared by an earlier call is reused
             if isinstance(subject, gbssl.Graph):
-                fresh = gbssl.Graph(subject.weights, directed=subject.directed)
+                fresh = gbssl.Graph(LocalEdges(subject.weights, subject.directed), subject.dtype)
             return gbssl.propagate(fresh, y, progress=False, **options)
 
         times = []

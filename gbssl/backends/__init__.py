@@ -1,8 +1,9 @@
 """The only code that knows NumPy from CuPy."""
 
+from gbssl.backends import keys
 from gbssl.backends.base import Array, Backend, Product, Sparse, spans
+from gbssl.backends.host import HOST
 from gbssl.backends.selection import (
-    HOST,
     backend_of,
     choose_backend,
     describe_backends,
@@ -19,6 +20,7 @@ __all__ = [
     "backend_of",
     "choose_backend",
     "describe_backends",
+    "keys",
     "move",
     "spans",
     "to_host",

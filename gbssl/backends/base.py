@@ -1,5 +1,6 @@
 """What algorithms may ask of a back end, with a plain version of each primitive."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -47,8 +48,16 @@ class Backend(ABC):
     """The cost of an all-pairs product that is too small to be worth avoiding."""
     check_every: int
     """How many iterations a loop runs between reading scalars back."""
-    searches_trees: bool
-    """Whether a k-d tree can beat matrix products here."""
+
+    # These algorithms read values back at every step, which stalls a device. They start off.
+    kd_tree: Callable[[Array], Any] | None = None
+    """Builds a tree on (n, d) coordinates, with SciPy's `query` and `indices`."""
+    screened_width: float = math.inf
+    """From this many columns, exact search first rules out pairs in a few principal components."""
+    flat_centres: float = math.inf
+    """Beyond this many centres, k-means assigns rows in two levels."""
+    block_cg_columns: range = range(0)
+    """The numbers of right-hand sides for which block CG beats plain CG."""
 
     @abstractmethod
     def adopt(self, data: Any) -> Array:
@@ -69,11 +78,6 @@ class Backend(ABC):
     @abstractmethod
     def session(self) -> AbstractContextManager[Any]:
         """The context in which a run of work on this back end belongs."""
-
-    @property
-    def reads_cheaply(self) -> bool:
-        """Whether a step may depend on a value or a count without stalling the work."""
-        return self.check_every == 1
 
     def require_memory(self, needed: float, work: str, advice: str) -> None:
         if needed > 2**26 and needed > (free := self.free_bytes()):
@@ -119,6 +123,12 @@ class Backend(ABC):
         wide = self.with_data(matrix, matrix.data.astype(np.float64, copy=False))
         return wide @ self.xp.ones(matrix.shape[1], dtype=np.float64)
 
+    def squared_norms(self, matrix: Array | Sparse) -> Array:
+        """|x|² for each row x of a dense or CSR matrix."""
+        if self.sparse.issparse(matrix):
+            return self.row_sums(self.with_data(matrix, matrix.data * matrix.data))
+        return self.row_dots(matrix, matrix)
+
     def product(self, matrix: Sparse) -> Product:
         """Prepare a CSR matrix for many products with dense blocks of its own dtype."""
 
@@ -158,10 +168,14 @@ class Backend(ABC):
         """`out = base + factors * block`, with one factor a column. `out` may be an operand."""
         self.xp.add(base, factors * block, out=out)
 
+    def drop_empty(self, rows: Array, found: Array) -> tuple[Array, Array]:
+        """`rows` and their keys from `smallest`. Those with no key may be left out to save work."""
+        return rows, found
+
     def smallest(self, tile: Array, limits: Array, ids: Array, k: int) -> Array:
         """Keys of the `k` smallest entries in each row of a float32 tile, smallest first.
 
         `ids` ascend and name the columns. Entries above their row's limit are left out, and
-        `keys.EMPTY` fills the gaps. `tile` may be a transposed view.
+        `keys.EMPTY` pads the list. `tile` may be a transposed view.
         """
         return plain_select.smallest(self.xp, tile, limits, ids, k)

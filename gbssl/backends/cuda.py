@@ -81,7 +81,6 @@ class CudaBackend(Backend):
     name = "cupy"
     cheap_flops = 2e13
     check_every = 8
-    searches_trees = False
     kernels: frozenset[str] = frozenset()
     """The primitives that use their CUDA kernel: those that benchmarks/gpu_check.py has cleared."""
 
@@ -92,8 +91,6 @@ class CudaBackend(Backend):
         self._check_works()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from gbssl.backends.selection import gpu_backend
-
         return gpu_backend, ()  # CuPy's arrays too come back on the current GPU
 
     def _fit_sizes(self) -> None:
@@ -191,3 +188,12 @@ class CudaBackend(Backend):
             partial = reduce(block[:whole].reshape(-1, fold * width), axis=0)
             block = self.xp.concatenate([partial.reshape(fold, width), block[whole:]])
         return reduce(block, axis=0)
+
+
+def gpu_backend(number: int | None = None) -> CudaBackend:
+    """The back end on one GPU, by default the current one. Raises unless that GPU works."""
+    library = load_cupy()
+    return _on_gpu(library, library.cupy.cuda.runtime.getDevice() if number is None else number)
+
+
+_on_gpu = cache(CudaBackend)

@@ -8,7 +8,7 @@ import array_api_compat.numpy
 import numpy as np
 import scipy.sparse
 
-from gbssl.backends import host_select, threads
+from gbssl.backends import host_select, keys, threads
 from gbssl.backends.base import Array, Backend, Item, Outcome, Product, Sparse
 from gbssl.backends.host_product import StripProduct, dense_product
 from gbssl.backends.memory import free_host_bytes
@@ -24,10 +24,17 @@ class HostBackend(Backend):
     chunk_elements = 2**18
     cheap_flops = 1e11
     check_every = 1
-    searches_trees = True
+    screened_width = 96
+    flat_centres = 1500
+    block_cg_columns = range(2, 65)  # wider blocks lose more in dense products than they gain
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _host, ()
+    def __reduce__(self) -> str:
+        return "HOST"
+
+    def kd_tree(self, coordinates: Array) -> Any:
+        from scipy.spatial import KDTree
+
+        return KDTree(coordinates, leafsize=32, balanced_tree=False)
 
     def adopt(self, data: Any) -> Array:
         return np.asarray(data)
@@ -98,16 +105,17 @@ class HostBackend(Backend):
 
         _over_pieces(update, base, block, out)
 
+    def drop_empty(self, rows: Array, found: Array) -> tuple[Array, Array]:
+        filled = np.flatnonzero(found[:, 0] != keys.EMPTY)
+        return rows.take(filled), found.take(filled, axis=0)
+
     def smallest(self, tile: Array, limits: Array, ids: Array, k: int) -> Array:
         if max(tile.shape) > 2**16:
             return super().smallest(tile, limits, ids, k)
         return host_select.smallest(tile, limits, ids, k)
 
 
-def _host() -> Backend:
-    from gbssl.backends import HOST
-
-    return HOST
+HOST = HostBackend()
 
 
 def _over_pieces(function: Callable[[list[Array]], Outcome], *blocks: Array) -> list[Outcome]:

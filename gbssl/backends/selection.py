@@ -1,28 +1,17 @@
 """Choosing a back end, and moving arrays between back ends."""
 
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from gbssl._support.checks import check_choice
 from gbssl.backends.base import Array, Backend
-from gbssl.backends.cuda import CudaBackend, load_cupy
-from gbssl.backends.host import HostBackend
+from gbssl.backends.cuda import CudaBackend, gpu_backend
+from gbssl.backends.host import HOST
 
-HOST = HostBackend()
 _DLPACK_CUDA = 2, 13  # device memory, and managed memory
 _UNAVAILABLE = ImportError, RuntimeError, MemoryError
-
-
-def gpu_backend(number: int | None = None) -> CudaBackend:
-    """The back end on one GPU, by default the current one. Raises unless that GPU works."""
-    library = load_cupy()
-    return _on_gpu(library, library.cupy.cuda.runtime.getDevice() if number is None else number)
-
-
-_on_gpu = cache(CudaBackend)
 
 
 def backend_of(array: Any) -> Backend:

@@ -4,7 +4,7 @@ from gbssl.decomposition.blocks import inner, orthonormal
 from gbssl.decomposition.kernel_pca import KernelPCA, kernel_pca
 from gbssl.decomposition.kmeans import kmeans, nearest_centres
 from gbssl.decomposition.lanczos import MAX_ITERATIONS, Eigenpairs, default_tol, largest_eigenpairs
-from gbssl.decomposition.operators import Matrix, Tall
+from gbssl.decomposition.operators import LocalMatrix, Matrix, Tall
 from gbssl.decomposition.pca import PCA, fit_pca
 from gbssl.decomposition.scaling import Moments, Scaling, pooled_moments
 from gbssl.decomposition.spectrum import Effort
@@ -18,6 +18,7 @@ __all__ = [
     "Effort",
     "Eigenpairs",
     "KernelPCA",
+    "LocalMatrix",
     "Matrix",
     "Moments",
     "Scaling",

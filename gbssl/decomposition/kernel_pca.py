@@ -69,7 +69,7 @@ class _Kernel:
 def _half_squared_norms(rows: Array) -> Array:
     backend = backend_of(rows)
     if backend.sparse.issparse(rows):
-        return backend.row_sums(backend.with_data(rows, rows.data**2)) / 2
+        return backend.squared_norms(rows) / 2
     return backend.row_dots(rows, rows) / 2
 
 

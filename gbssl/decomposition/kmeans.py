@@ -4,7 +4,6 @@ import numpy as np
 
 from gbssl.backends import Array, backend_of, spans
 
-_MANY_CENTRES = 1500
 _REGIONS, _REGION_SHARE = 128, 6
 
 
@@ -14,7 +13,7 @@ def nearest_centres(rows: Array, centres: Array) -> Array:
     A row then picks one of a few regions first, and looks only at the centres around that.
     """
     backend, count = backend_of(centres), centres.shape[0]
-    if count <= _MANY_CENTRES or not backend.reads_cheaply:
+    if count <= backend.flat_centres:
         return _nearest(rows, centres)
     xp, regions = backend.xp, kmeans(centres, _REGIONS, np.random.default_rng(0), rounds=5)
     assignments, offsets = _nearest(rows, regions), backend.row_dots(centres, centres) / 2

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import pairwise
 from operator import iadd
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from gbssl.backends import Array, Backend, Product, Sparse, backend_of, move, sp
 from gbssl.decomposition.blocks import LANES, inner, project_out, summed, thin_svd
 from gbssl.decomposition.lanczos import as_matrix, iterates, require_room
 from gbssl.decomposition.scaling import Moments, Scaling, column_moments, column_sums, tile_scaler
-from gbssl.inputs import Features, as_array
+from gbssl.inputs import FeatureInfo, Features, as_array
 
 _LONG_SUM = 2**14  # terms: sparse products add them one by one, and in float32 the sum drifts
 
@@ -85,17 +85,26 @@ class Operator(Tall):
         return thin_svd(self.apply(right), rng)
 
 
-@dataclass(frozen=True)
-class Matrix:
-    """Checked features, as the SVD and PCA read them. Row blocks override both methods."""
+class Matrix(Protocol):
+    """Checked features as the SVD and PCA read them, here or in Dask's row blocks."""
 
+    @property
+    def features(self) -> FeatureInfo: ...
+
+    def moments(self, each_column: bool) -> Moments: ...
+
+    def scaled(self, scaling: Scaling, dtype: np.dtype | None = None) -> Tall:
+        """The scaled features, with no dense copy; by default in their own precision."""
+
+
+@dataclass(frozen=True)
+class LocalMatrix:
     features: Features
 
     def moments(self, each_column: bool) -> Moments:
         return column_moments(self.features, each_column)
 
     def scaled(self, scaling: Scaling, dtype: np.dtype | None = None) -> Tall:
-        """The scaled features, with no dense copy; by default in their own precision."""
         features = self.features
         dtype = features.dtype if dtype is None else dtype
         if features.is_sparse:

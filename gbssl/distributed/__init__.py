@@ -2,6 +2,6 @@
 
 from gbssl.distributed.blocks import as_block_features
 from gbssl.distributed.decomposition import BlockMatrix
-from gbssl.distributed.jobs import build_graph, graph_for_solving, knn
+from gbssl.distributed.space import BlockSpace
 
-__all__ = ["BlockMatrix", "as_block_features", "build_graph", "graph_for_solving", "knn"]
+__all__ = ["BlockMatrix", "BlockSpace", "as_block_features"]

@@ -1,7 +1,7 @@
-"""The cell search, with the cells dealt out to shards.
+"""The IVF search, with the cells dealt out to shards.
 
 A shard holds neighbouring cells. It compares its own rows first, and then receives the rows that
-visit its cells. These are the comparisons that one machine would make, so the cost is the same.
+probe its cells. These are the comparisons that one machine would make, so the cost is the same.
 """
 
 from collections.abc import Callable
@@ -12,22 +12,23 @@ from typing import Any
 import numpy as np
 from dask.delayed import Delayed
 
-from gbssl.backends import spans
+from gbssl.backends import HOST, spans
 from gbssl.distributed.cluster import compute, device_task, keep, keep_in_waves, room, shared, task
 from gbssl.distributed.exact import nearest_to
 from gbssl.distributed.lists import Found
 from gbssl.distributed.points import BlockPoints
 from gbssl.distributed.shard import (
     Router,
-    find_homes,
+    assign_cells,
+    count_probes,
     on_shard,
-    plan_visits,
-    receive_visits,
-    search_at_home,
-    take_stock,
+    plan_probes,
+    search_within_cells,
+    serve_probes,
 )
-from gbssl.neighbors.approximate import RECALL, SAMPLE_ROWS, WORTHWHILE, calibrate, routing
-from gbssl.neighbors.cells import by_cell, draw_centres
+from gbssl.neighbors import Neighbors
+from gbssl.neighbors.approximate import SAMPLE_ROWS, WORTHWHILE, probe_until_recall, routing
+from gbssl.neighbors.cells import Cells, by_cell, draw_centres
 from gbssl.neighbors.sketch import sample_rows
 
 _ROUTING_ROWS = 2048
@@ -41,19 +42,15 @@ def search_cells(points: BlockPoints, k: int, tile_rows: int, seed: int) -> Foun
     sample = sample_rows(points, SAMPLE_ROWS, rng)
     truth = nearest_to(points.gather(sample), points, k)
     shards = _Shards(points, _fit_router(points, tile_rows, rng), k)
-    reaches, fan = shards.calibrate(sample, truth.indices[:, 1:])
-    for reach in reaches:
-        if (found := shards.search(reach, fan)) is None:
-            break
-        _, indices, half_squares = compute(found.lists_of(sample))[0]
-        # A row as near as the true k-th neighbour is as good as that one.
-        is_true = (indices[:, :, None] == truth.indices[:, None, :]).any(axis=2)
-        recall = float(
-            (is_true | (half_squares <= truth.half_squared_distances[:, -1:]))[:, 1:].mean()
-        )
-        if recall >= RECALL:
-            return found._replace(recall=recall)
-    return None
+
+    def probe(margin: float, n_probe: int) -> tuple[Found, Neighbors] | None:
+        found = shards.search(margin, n_probe)
+        return found and (found, Neighbors(*compute(found.lists_of(sample))[0][1:]))
+
+    rows = np.union1d(sample, truth.indices)
+    places = np.searchsorted(rows, sample), np.searchsorted(rows, truth.indices)
+    found = probe_until_recall(probe, shards.cells_of(rows), shards.radii[rows], *places, truth)
+    return found and found[0]._replace(recall=found[1])
 
 
 def _fit_router(points: BlockPoints, tile_rows: int, rng: np.random.Generator) -> Router:
@@ -70,27 +67,27 @@ class _Shards:
     """The caller knows each row's cell and radius. Workers hold the rows and their shortlists."""
 
     def __init__(self, points: BlockPoints, router: Router, k: int) -> None:
-        self.points, self.router, self.k, self.blocks = points, router, k, points.values
+        self.points, self.router, self.k, self.blocks = points, router, k, points.blocks
         self._router, space, n = shared(router), room(), len(points)
-        self.homes = np.concatenate(
-            compute(*(self._task(find_homes, p) for p in self.blocks.parts))
+        self.assignments = np.concatenate(
+            compute(*(self._task(assign_cells, p) for p in self.blocks.parts))
         )
-        self.sizes = np.bincount(self.homes, minlength=len(router.centres))
+        self.sizes = np.bincount(self.assignments, minlength=len(router.centres))
         row_bytes = self.blocks.row_bytes + _BYTES_A_NEIGHBOR * k
-        self._most_guests = most = max(_BLOCKS_A_SHARD * space.block_bytes // row_bytes, 1)
+        self._most_remote = most = max(_BLOCKS_A_SHARD * space.block_bytes // row_bytes, 1)
         count = space.lanes * -(-n // (most * space.lanes))
         groups = _bisected(np.flatnonzero(self.sizes), router.centres, self.sizes, count, k)
         self.owners = np.zeros(len(self.sizes), np.int64)
         for shard, cells in enumerate(groups):
             self.owners[cells] = shard
-        self.members = by_cell(self.owners[self.homes] << 32 | np.arange(n), len(groups))
+        self.members = by_cell(self.owners[self.assignments] << 32 | np.arange(n), len(groups))
 
         self._values = [self.blocks.take(rows) for rows in self.members]
         if space.spills or space.holds(self.blocks.nbytes):
             self._values = keep(self._values)
-        self._hosted = self._each(partial(search_at_home, k))
+        self._inner = self._each(partial(search_within_cells, k))
         self.limits, self.radii = np.empty((2, n), np.float32)
-        figures = compute(*(task(getitem, hosted, slice(1, None)) for hosted in self._hosted))
+        figures = compute(*(task(getitem, inner, slice(1, None)) for inner in self._inner))
         for rows, (limits, radii) in zip(self.members, figures, strict=True):
             self.limits[rows], self.radii[rows] = limits, radii
 
@@ -100,47 +97,46 @@ class _Shards:
 
     def _each(self, function: Callable[..., Any], *tables: np.ndarray) -> list[Delayed]:
         tasks = [
-            self._task(function, block, self.homes[rows], *(table[rows] for table in tables))
+            self._task(function, block, self.assignments[rows], *(table[rows] for table in tables))
             for block, rows in zip(self._values, self.members, strict=True)
         ]
         return keep_in_waves(tasks, self.blocks.nbytes)
 
-    def calibrate(self, sample: np.ndarray, neighbors: np.ndarray) -> tuple[list[float], int]:
-        rows = np.union1d(sample, neighbors)
-        near = self.points.gather(rows)
-        cells = self.router.cells(near.backend, self.homes[rows], self.router.coordinates(near))
-        places = np.searchsorted(rows, sample), np.searchsorted(rows, neighbors)
-        return calibrate(cells, self.radii[rows], *places)
+    def cells_of(self, rows: np.ndarray) -> Cells:
+        coordinates = self.router.coordinates(self.points.gather(rows))
+        return self.router.cells(HOST, self.assignments[rows], coordinates)
 
-    def search(self, reach: float, fan: int) -> Found | None:
-        """Let rows visit the cells whose walls lie within `reach` times their radius."""
+    def search(self, margin: float, n_probe: int) -> Found | None:
+        """Let rows probe the cells whose boundaries lie within `margin` times their radius."""
         n, count = len(self.points), len(self.members)
-        plan = partial(plan_visits, fan, self.owners, count)
-        plans = self._each(plan, self.radii * reach, np.arange(n, dtype=np.int32))
+        plan = partial(plan_probes, n_probe, self.owners, count)
+        plans = self._each(plan, self.radii * margin, np.arange(n, dtype=np.int32))
         pieces = [[task(getitem, plan, shard) for plan in plans] for shard in range(count)]
-        visits, sizes = keep([task(np.concatenate, some) for some in pieces]), shared(self.sizes)
-        all_guests, pairs = zip(
-            *compute(*map(partial(task, take_stock, sizes), self.members, visits)), strict=True
+        probes, sizes = keep([task(np.concatenate, some) for some in pieces]), shared(self.sizes)
+        all_remote, pairs = zip(
+            *compute(*map(partial(task, count_probes, sizes), self.members, probes)), strict=True
         )
         if sum(pairs) > WORTHWHILE * n * n:
             return None
 
         tasks, sent = [], 0
-        for shard, guests in enumerate(all_guests):
-            # A shard may have many times more guests than rows, and then receives them in turns.
+        for shard, remote in enumerate(all_remote):
+            # A shard may be probed by many times its own rows, and then serves them in turns.
             members = self.members[shard]
-            for turn in spans(len(guests), self._most_guests) or [slice(0, 0)]:
-                rows = np.sort(np.concatenate([members, guests[turn]], dtype=np.int32))
-                tasks.append(self._reception(shard, rows, visits[shard], turn.start == 0))
+            for turn in spans(len(remote), self._most_remote) or [slice(0, 0)]:
+                rows = np.sort(np.concatenate([members, remote[turn]], dtype=np.int32))
+                tasks.append(self._serving(shard, rows, probes[shard], turn.start == 0))
                 sent += len(rows)
         parts = keep_in_waves(tasks, sent * self.blocks.row_bytes)
         return Found(parts, [slice(0, n)] * len(parts), self.k, "approximate")
 
-    def _reception(self, shard: int, rows: np.ndarray, visits: Delayed, is_first: bool) -> Delayed:
-        homes = np.where(self.owners[self.homes[rows]] == shard, self.homes[rows], -1)
-        arguments = rows, homes, self.limits[rows], self._hosted[shard], visits
-        receive = partial(receive_visits, self.k, is_first)
-        return self._task(receive, self.blocks.take(rows), *arguments)
+    def _serving(self, shard: int, rows: np.ndarray, probes: Delayed, is_first: bool) -> Delayed:
+        assignments = np.where(
+            self.owners[self.assignments[rows]] == shard, self.assignments[rows], -1
+        )
+        arguments = rows, assignments, self.limits[rows], self._inner[shard], probes
+        serve = partial(serve_probes, self.k, is_first)
+        return self._task(serve, self.blocks.take(rows), *arguments)
 
 
 def _bisected(

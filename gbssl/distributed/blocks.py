@@ -11,9 +11,9 @@ from dask.delayed import Delayed
 
 from gbssl._support.checks import check_choice
 from gbssl._support.errors import CellError
-from gbssl.backends import HOST, Array, backend_of, to_host
+from gbssl.backends import HOST, Array, Backend, backend_of, to_host
 from gbssl.distributed.cluster import compute, keep, room, task
-from gbssl.inputs import Features, as_features
+from gbssl.inputs import FeatureInfo, as_features, result_dtype
 
 _SMALL = 1 / 8  # of a full block. Joining larger ones would copy them at every pass
 
@@ -121,8 +121,25 @@ def backend_name(backend: str | None, default: str) -> str:
     return backend or default
 
 
-def as_block_features(data: Any, backend: str | None, name: str = "X") -> Features:
-    """Check a Dask array or frame, in one pass. The features' `values` are `Blocks`."""
+@dataclass(frozen=True)
+class BlockFeatures(FeatureInfo):
+    blocks: Blocks
+
+    @property
+    def backend(self) -> Backend:
+        return HOST
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.blocks.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return result_dtype(self.blocks.dtype)
+
+
+def as_block_features(data: Any, backend: str | None, name: str = "X") -> BlockFeatures:
+    """Check a Dask array or frame, in one pass."""
     columns = tuple(map(str, data.columns)) if hasattr(data, "columns") else None
     array = data.to_dask_array() if hasattr(data, "to_dask_array") else data
     backend = backend_name(backend, backend_of(array._meta).name)
@@ -154,7 +171,7 @@ def as_block_features(data: Any, backend: str | None, name: str = "X") -> Featur
     blocks = Blocks(
         parts, np.unique(starts), width, dtype, backend, width * dtype.itemsize, is_kept
     )
-    return Features(blocks.merged(_SMALL).kept(), max(peaks), HOST, None, columns)
+    return BlockFeatures(blocks.merged(_SMALL).kept(), peak=max(peaks), columns=columns)
 
 
 def _survey(name: str, block: Array) -> tuple[int, float, CellError | None]:

@@ -1,6 +1,7 @@
 """Row blocks as a matrix to decompose. Workers sum over rows; the caller keeps the small side."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from operator import getitem, matmul
 from typing import Any
@@ -10,6 +11,7 @@ from dask.delayed import Delayed
 
 from gbssl.backends import HOST, Array, Backend, to_host
 from gbssl.decomposition import (
+    LocalMatrix,
     Matrix,
     Moments,
     Scaling,
@@ -18,27 +20,28 @@ from gbssl.decomposition import (
     orthonormal,
     pooled_moments,
 )
-from gbssl.distributed.blocks import Blocks
+from gbssl.distributed.blocks import BlockFeatures
 from gbssl.distributed.cluster import compute, device_task, keep, room, shared, task, total
 from gbssl.inputs import Features
 
 _GRAM_WIDTH = 2048  # up to here one pass for the Gram matrix beats the many passes of Lanczos
 
 
-class BlockMatrix(Matrix):
-    """Each block is a `Matrix` on its worker."""
+@dataclass(frozen=True)
+class BlockMatrix:
+    """A `Matrix` of which each block is a `LocalMatrix` on its worker."""
 
-    @property
-    def blocks(self) -> Blocks:
-        return self.features.values
+    features: BlockFeatures
 
     def each(self, function: Callable[..., Any], *operands: Any) -> list[Delayed]:
         """Tasks for `function(a block's Matrix, *operands)`."""
-        run = partial(_on_block, function, self.features.peak)
-        return [device_task(self.blocks.backend, run, p, *operands) for p in self.blocks.parts]
+        blocks, run = self.features.blocks, partial(_on_block, function, self.features.peak)
+        return [device_task(blocks.backend, run, p, *operands) for p in blocks.parts]
 
     def moments(self, each_column: bool) -> Moments:
-        return pooled_moments(compute(*self.each(Matrix.moments, each_column)), self.features.dtype)
+        return pooled_moments(
+            compute(*self.each(LocalMatrix.moments, each_column)), self.features.dtype
+        )
 
     def scaled(self, scaling: Scaling, dtype: np.dtype | None = None) -> Tall:
         return _BlockOperator(self, scaling, self.features.dtype if dtype is None else dtype)
@@ -61,7 +64,7 @@ class _BlockOperator(Tall):
         return self._delivered(self._each(_apply, block), block.shape[1])
 
     def _delivered(self, parts: list[Delayed], width: int) -> Array:
-        return self._matrix.blocks.with_parts(parts, width, self.dtype).delivered()
+        return self._matrix.features.blocks.with_parts(parts, width, self.dtype).delivered()
 
     def gram_product(self, block: Array) -> Array:
         return total(self._each(_gram_product, block)).astype(self.dtype)
@@ -96,7 +99,7 @@ class _BlockOperator(Tall):
 def _on_block(
     function: Callable[..., Any], peak: float, backend: Backend, block: Array, *operands: Any
 ) -> Any:
-    return function(Matrix(Features(backend.upload(block), peak, HOST)), *operands)
+    return function(LocalMatrix(Features(backend.upload(block), peak=peak)), *operands)
 
 
 def _on_operator(

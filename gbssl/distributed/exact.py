@@ -10,14 +10,14 @@ from gbssl.backends import Array, Backend, spans
 from gbssl.distributed.cluster import compute, device_task, keep, shared, task
 from gbssl.distributed.lists import Found, Lists, as_lists, merge
 from gbssl.distributed.points import BlockPoints, Reader
-from gbssl.neighbors import Points, exact_search, search_distinct
+from gbssl.neighbors import Neighbors, Points, exact_search, search_distinct
 
 _MERGED_AT_ONCE = 8
 
 
 def search_all_pairs(points: BlockPoints, k: int, seed: int) -> Found:
     """In round r, block i meets block i + r, so that few blocks are in memory at a time."""
-    blocks, read = points.values, points.read
+    blocks, read = points.blocks, points.read
     parts, covers, count = blocks.parts, blocks.spans, len(blocks.parts)
     within, across = partial(_within, read, k, seed), partial(_across, read, k)
     lists = keep(
@@ -62,9 +62,9 @@ def _nearest(
     return as_lists(np.arange(queries.shape[0]), found, start)
 
 
-def nearest_to(queries: Points, base: BlockPoints, k: int) -> Lists:
+def nearest_to(queries: Points, base: BlockPoints, k: int) -> Neighbors:
     """The `k` rows of `base` nearest to each of some points that are at hand."""
-    blocks, rows = base.values, shared(np.arange(len(queries)))
+    blocks, rows = base.blocks, shared(np.arange(len(queries)))
     values = shared(queries.values if queries.rows is None else queries.values[queries.rows])
     search = partial(_nearest, Reader(queries.peak, queries.metric), base.read, k)
     parts = [
@@ -73,4 +73,4 @@ def nearest_to(queries: Points, base: BlockPoints, k: int) -> Lists:
     ]
     while len(parts) > 1:
         parts = [task(merge, rows, parts[some], k) for some in spans(len(parts), _MERGED_AT_ONCE)]
-    return compute(*parts)[0]
+    return Neighbors(*compute(*parts)[0][1:])

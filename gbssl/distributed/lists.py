@@ -63,10 +63,7 @@ def merge(rows: np.ndarray, parts: list[Lists], k: int) -> Lists:
         again = places[known]
         columns = np.concatenate([indices[again], part.indices[known]], axis=1)
         both = np.concatenate([half_squares[again], part.half_squared_distances[known]], axis=1)
-        indices[places, :width], half_squares[places, :width] = (
-            part.indices,
-            part.half_squared_distances,
-        )
+        indices[places, :width], half_squares[places, :width] = part[1:]
         both, columns = nearest_first(both, columns, k + width, np)  # by index
         repeats = columns[:, 1:] == columns[:, :-1]
         columns[:, 1:][repeats], both[:, 1:][repeats] = -1, np.inf

@@ -2,19 +2,17 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from dask.delayed import Delayed
 
-from gbssl.backends import HOST, Array, backend_of
+from gbssl.backends import HOST, Array, Backend
 from gbssl.distributed.blocks import Blocks
 from gbssl.distributed.cluster import compute, name_of, shared, task
-from gbssl.neighbors import DensePoints, Points
-from gbssl.neighbors.points import safe_scale
-from gbssl.neighbors.sparse import SparsePoints
+from gbssl.neighbors import Points, points_of
 
 
 class Reader(NamedTuple):
@@ -24,35 +22,39 @@ class Reader(NamedTuple):
     metric: str
 
     def __call__(self, values: Array) -> Points:
-        kind = SparsePoints if backend_of(values).sparse.issparse(values) else DensePoints
-        return kind(values, self.peak, self.metric)
+        return points_of(values, self.peak, self.metric)
 
 
-class BlockPoints(DensePoints):
-    """All blocks share one `peak`, and so one scale. Work on them goes through `blockwise`."""
+@dataclass
+class BlockPoints:
+    """`Rows` on the workers. All blocks share one `peak`, and so one scale."""
 
-    def __init__(self, blocks: Blocks, peak: float, metric: str, is_sparse: bool = False) -> None:
-        self.values, self.peak, self.metric, self.is_sparse = blocks, peak, metric, is_sparse
-        self.backend, self.scale, self.rows = HOST, safe_scale(peak), None
-        self.read = Reader(peak, metric)
+    blocks: Blocks
+    peak: float
+    metric: str
+    is_sparse: bool = False
+    backend: Backend = HOST
+
+    def __len__(self) -> int:
+        return self.blocks.shape[0]
 
     @property
-    def specimen(self) -> Points:
-        """One made-up point of this kind, which is light enough to send."""
-        return self.read(np.ones((1, self.width), self.values.dtype))
+    def width(self) -> int:
+        return self.blocks.width
+
+    @property
+    def read(self) -> Reader:
+        return Reader(self.peak, self.metric)
 
     def subset(self, rows: np.ndarray) -> Self:
-        """Some rows, which are distinct and ascend."""
-        if len(rows) == len(self):
-            return self
-        return type(self)(self.values.subset(rows), self.peak, self.metric, self.is_sparse)
+        return self if len(rows) == len(self) else replace(self, blocks=self.blocks.subset(rows))
 
     def gather(self, rows: np.ndarray) -> Points:
         distinct, places = np.unique(rows, return_inverse=True)
-        return self.read(self.values.gather(distinct)[places])
+        return self.read(self.blocks.gather(distinct)[places])
 
     def tasks(self, function: Callable[..., Any], *tables: np.ndarray) -> list[Delayed]:
-        sent, name, blocks = shared(function), name_of(function), self.values  # it may be large
+        sent, name, blocks = shared(function), name_of(function), self.blocks  # it may be large
         return [
             task(_on_points, sent, self.read, part, *(t[rows] for t in tables), name=name)
             for part, rows in zip(blocks.parts, blocks.spans, strict=True)
@@ -63,8 +65,8 @@ class BlockPoints(DensePoints):
 
     def mapped(self, function: Callable[[Points], Points]) -> "BlockPoints":
         """The points that a row-wise `function` makes of these, held by the workers."""
-        blocks, trial = self.values, function(given := self.specimen)
-        if trial is given:
+        blocks, given = self.blocks, self.read(np.ones((1, self.width), self.blocks.dtype))
+        if (trial := function(given)) is given:
             return self
         parts = self.tasks(partial(_values_after, function))
         made = blocks.with_parts(parts, trial.width, trial.values.dtype)
@@ -73,19 +75,18 @@ class BlockPoints(DensePoints):
         made = made.merged().kept(on_disk=True)
         return BlockPoints(made, trial.peak, trial.metric, trial.is_sparse)
 
-    def dense(self, rows: Array | slice, dtype: Any = np.float32) -> Array:
-        rows = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
-        return self.gather(rows).dense(slice(None), dtype)
-
     def with_direction(self) -> Array:
         if self.metric != "cosine":
             return np.arange(len(self))
-        found = zip(self.blockwise(DensePoints.with_direction), self.values.starts, strict=False)
+        found = zip(self.blockwise(Points.with_direction), self.blocks.starts, strict=False)
         return np.concatenate([rows + start for rows, start in found])
 
     def fingerprints(self, rows: Array, thorough: bool) -> Array:
         """Thorough ones are cryptographic, since equal rows never meet to be compared."""
         return np.concatenate(self.subset(rows).blockwise(_digests if thorough else _fingerprints))
+
+    def are_equal(self, rows: Array, others: Array) -> Array:
+        return np.ones(len(rows), bool)
 
 
 def _on_points(function: Callable[..., Any], read: Reader, block: Array, *tables: Array) -> Any:

@@ -1,7 +1,6 @@
 """Choosing a search over blocks, and laying its answer out as strips of consecutive rows."""
 
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from dask.delayed import Delayed
@@ -12,27 +11,18 @@ from gbssl.distributed.cluster import compute, device_task, keep, room, shared, 
 from gbssl.distributed.exact import search_all_pairs
 from gbssl.distributed.lists import Found, Lists
 from gbssl.distributed.points import BlockPoints
-from gbssl.graph import Recipe
+from gbssl.graph import NeighborLists, Recipe
 from gbssl.neighbors import Copies, Neighbors, without_self
 from gbssl.neighbors.search import all_pairs_cost, are_few
 
 _BYTES_A_NEIGHBOR = 32  # of a strip: in the lists, and later in the weights
 
 
-class Strips(NamedTuple):
-    """Each row's nearest other rows, as `Neighbors` that the workers hold."""
-
-    parts: list[Delayed]
-    spans: list[slice]
-    search: str
-    recall: float
-
-
 def _search(points: BlockPoints, k: int, recipe: Recipe) -> Found:
     """Each point's `k` nearest, itself included."""
     found = None
     if recipe.search != "exact" and not points.is_sparse and not are_few(len(points), k):
-        tile_rows, cheap_flops = compute(device_task(points.values.backend, _sizes))[0]
+        tile_rows, cheap_flops = compute(device_task(points.blocks.backend, _sizes))[0]
         if recipe.search == "approximate" or all_pairs_cost(points) > cheap_flops:
             found = search_cells(points, k, tile_rows, recipe.seed)
     return found or search_all_pairs(points, k, recipe.seed)
@@ -50,7 +40,7 @@ def strip_spans(n: int, row_bytes: int) -> list[slice]:
 
 def nearest_among(
     points: BlockPoints, rows: np.ndarray, n: int, recipe: Recipe, given: Lists | None = None
-) -> Strips:
+) -> NeighborLists:
     """The neighbours of `points`, which are these `rows` of `n`.
 
     The other rows have none, unless `given` lists them.
@@ -61,7 +51,7 @@ def nearest_among(
         HOST.require_memory(2 * _BYTES_A_NEIGHBOR * n * k, f"Searching {n:,} rows", advice)
     found = _search(points, k, recipe) if len(rows) else Found([], [], k)
     numbers = None if len(rows) == n else shared(np.append(rows, -1).astype(np.int32))
-    width = points.values.row_bytes if recipe.weights == "lnp" else 0  # it needs their features
+    width = points.blocks.row_bytes if recipe.weights == "lnp" else 0  # it needs their features
     strips, parts = strip_spans(n, k * (_BYTES_A_NEIGHBOR + width)), []
     for strip in strips:
         inside = np.arange(*np.searchsorted(rows, [strip.start, strip.stop]), dtype=np.int32)
@@ -72,7 +62,7 @@ def nearest_among(
             own = slice(*np.searchsorted(given.rows, [strip.start, strip.stop]))
             lists.append(Lists(*(table[own] for table in given)))
         parts.append(task(partial(_laid_out, strip, k), lists))
-    return Strips(keep(parts), strips, found.search, found.recall)
+    return NeighborLists(keep(parts), strips, found.search, found.recall, task, compute)
 
 
 def _renumbered(lists: Lists, numbers: np.ndarray | None) -> Lists:
@@ -85,17 +75,14 @@ def _laid_out(strip: slice, k: int, parts: list[Lists]) -> Neighbors:
     shape = strip.stop - strip.start, k
     indices, half_squares = np.full(shape, -1, np.int32), np.full(shape, np.inf)
     for part in parts:
-        indices[part.rows - strip.start], half_squares[part.rows - strip.start] = (
-            part.indices,
-            part.half_squared_distances,
-        )
+        indices[part.rows - strip.start], half_squares[part.rows - strip.start] = part[1:]
     found = without_self(Neighbors(indices - strip.start, half_squares))
     return Neighbors(
         found.indices + strip.start, np.ascontiguousarray(found.half_squared_distances)
     )
 
 
-def nearest_others(points: BlockPoints, copies: Copies, recipe: Recipe) -> Strips:
+def nearest_others(points: BlockPoints, copies: Copies, recipe: Recipe) -> NeighborLists:
     """The neighbours of all rows. Of equal ones only the first few can be anybody's nearest."""
     n, groups = len(points), copies.groups
     k = min(recipe.k, n - 1) + 1

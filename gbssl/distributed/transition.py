@@ -1,4 +1,4 @@
-"""The walk on a graph that workers hold: in strips of rows, or whole on one of them.
+"""The transition operator of a graph that workers hold: in strips of rows, or whole on one of them.
 
 Either way the methods run with the caller, which holds blocks of scores and no edges.
 """
@@ -15,8 +15,15 @@ from dask.sizeof import sizeof
 from gbssl.backends import HOST, Array, Backend, Product, Sparse, to_host
 from gbssl.distributed.blocks import Blocks
 from gbssl.distributed.cluster import compute, device_task, keep, shared, task
-from gbssl.solvers import Solution, SolverOptions, System, Transition
-from gbssl.solvers.dispatch import solver_on
+from gbssl.solvers import (
+    LocalTransition,
+    Solution,
+    Solver,
+    SolverOptions,
+    System,
+    Transition,
+    prepare_solver,
+)
 
 NEEDS_ONE_WORKER = "needs the whole graph on one worker, and this one is solved on row blocks."
 
@@ -41,16 +48,17 @@ class _Held:
         return latest[1]
 
 
-class BlockTransition(Transition):
-    """Each product sends a block to the workers, and each strip sends back its rows."""
+class BlockTransition:
+    """A `Transition` whose products send a block to the workers, and get each strip's rows back."""
+
+    backend: Backend = HOST
 
     def __init__(self, weights: Blocks, symmetric: bool, degrees: np.ndarray | None = None) -> None:
-        self.strips, self.symmetric, self.backend = weights, symmetric, HOST
-        self.size = weights.shape[0]
+        self.strips, self.symmetric, self.size = weights, symmetric, weights.shape[0]
         if degrees is None:
             degrees = np.concatenate(compute(*(task(_degrees, part) for part in weights.parts)))
         self.degrees, self.roots = degrees, np.sqrt(degrees)
-        self._symmetric_products = {}
+        self._symmetric_products: dict[Any, Product] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.strips, self.symmetric, self.degrees)
@@ -62,7 +70,7 @@ class BlockTransition(Transition):
         return type(self)(inside, self.symmetric, self.degrees[rows])
 
     def matrices(self, derive: Callable[..., Sparse], *arguments: Any) -> list[Delayed]:
-        """Tasks for `derive(walk, *arguments)`, on the walk from each strip's rows."""
+        """Tasks for `derive(transition, *arguments)`, for the transition from each strip's rows."""
         return [
             task(partial(_derived, derive), part, self.degrees[rows], *arguments)
             for part, rows in zip(self.strips.parts, self.strips.spans, strict=True)
@@ -90,25 +98,24 @@ class BlockTransition(Transition):
 
     def symmetric_step(self, dtype: Any) -> Product:
         if dtype not in self._symmetric_products:
-            matrices = self.matrices(Transition.similar, np.dtype(dtype), shared(self.roots))
+            matrices = self.matrices(LocalTransition.similar, np.dtype(dtype), shared(self.roots))
             self._symmetric_products[dtype] = self._product(matrices)
         return self._symmetric_products[dtype]
 
-    @property
-    def matrix(self) -> Sparse:
+    @cached_property
+    def rounding(self) -> float:
+        return max(compute(*(task(_rounding, part) for part in self.strips.parts)))
+
+    def run(self, function: Callable[..., Array], *arguments: Any) -> Array:
+        return function(self, *arguments)
+
+    def solver(self, prepare: Callable[..., Any], system: System, options: SolverOptions) -> Solver:
+        if options.name == "auto" and self.symmetric:
+            options = replace(options, name="cg")  # "auto" may turn to a factorization
+        return prepare(system, options)
+
+    def local(self) -> LocalTransition:
         raise ValueError(f"This {NEEDS_ONE_WORKER} Use workers with more memory.")
-
-    def _longest_row(self) -> int:
-        return max(compute(*(task(_longest_row, part) for part in self.strips.parts)))
-
-
-@solver_on.register
-def _(
-    transition: BlockTransition, system: System, options: SolverOptions
-) -> Callable[[Array], Solution]:
-    if options.name == "auto" and transition.symmetric:
-        options = replace(options, name="cg")  # "auto" may turn to a factorization
-    return solver_on.dispatch(Transition)(transition, system, options)
 
 
 class WorkerTransition(BlockTransition):
@@ -119,7 +126,7 @@ class WorkerTransition(BlockTransition):
         return keep([task(_Held, self.strips.parts[0], self.symmetric, self.degrees)])[0]
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """`function(held, walk, *arguments)` on the worker."""
+        """`function(held, transition, *arguments)` on the worker."""
         sent = [_packed(each) for each in arguments]
         return compute(
             device_task(self.strips.backend, partial(_call, function), self._held, sent)
@@ -132,12 +139,8 @@ class WorkerTransition(BlockTransition):
     def step(self) -> Product:
         return lambda block, scale=1.0, add=None, spare=None: self.run(_step, block, scale, add)
 
-
-@solver_on.register
-def _(
-    transition: WorkerTransition, system: System, options: SolverOptions
-) -> Callable[[Array], Solution]:
-    return partial(transition.call, _solve, system.alpha, system.rooted, options)
+    def solver(self, prepare: Callable[..., Any], system: System, options: SolverOptions) -> Solver:
+        return partial(self.call, _solve, system.alpha, system.rooted, options)
 
 
 class _FewRows(NamedTuple):
@@ -168,11 +171,11 @@ def _unpacked(backend: Backend, sent: Any) -> Any:
 
 
 def _degrees(strip: Sparse) -> np.ndarray:
-    return Transition(strip, False).degrees
+    return LocalTransition(strip, False).degrees
 
 
-def _longest_row(strip: Sparse) -> int:
-    return int(np.diff(strip.indptr).max())
+def _rounding(strip: Sparse) -> float:
+    return LocalTransition(strip, False, np.empty(0)).rounding
 
 
 def _in_columns(strip: Sparse, columns: np.ndarray) -> Sparse:
@@ -182,10 +185,10 @@ def _in_columns(strip: Sparse, columns: np.ndarray) -> Sparse:
 def _derived(
     derive: Callable[..., Sparse], strip: Sparse, degrees: Array, *arguments: Any
 ) -> Sparse:
-    return derive(Transition(strip, False, degrees), *arguments)
+    return derive(LocalTransition(strip, False, degrees), *arguments)
 
 
-def matrix_of(transition: Transition) -> Sparse:
+def matrix_of(transition: LocalTransition) -> Sparse:
     return transition.matrix
 
 
@@ -197,9 +200,9 @@ def _multiply(backend: Backend, held: _Held, sent: Any, scale: float) -> np.ndar
 def _call(function: Callable[..., Any], backend: Backend, held: _Held, sent: list[Any]) -> Any:
     weights, symmetric, degrees = held.data
     transition = held.made(
-        "walk",
+        "transition",
         backend,
-        lambda: Transition(backend.upload(weights), symmetric, backend.upload(degrees)),
+        lambda: LocalTransition(backend.upload(weights), symmetric, backend.upload(degrees)),
     )
     return function(held, transition, *(_unpacked(backend, each) for each in sent))
 
@@ -224,7 +227,7 @@ def _solve(
 ) -> Solution:
     key = transition, alpha, rooted, options
     solve = held.made(
-        "solver", key, lambda: solver_on(transition, System(transition, alpha, rooted), options)
+        "solver", key, lambda: prepare_solver(System(transition, alpha, rooted), options)
     )
     values, row_errors, status = solve(sources)
     return Solution(to_host(values), to_host(row_errors), status)

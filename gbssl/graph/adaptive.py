@@ -3,52 +3,57 @@
 import numpy as np
 
 from gbssl.backends import Array, Sparse, backend_of
-from gbssl.graph.edges import both_ways, from_lists
+from gbssl.graph.csr import from_lists
+from gbssl.graph.lists import NeighborLists, Pending
+from gbssl.neighbors import Neighbors
 
 _DECAY = 3  # a row's farthest neighbour weighs exp(-3)
-_FAINTEST = 12
-_ONE_WAY = 0.15
+_MOST_DECAY = 12
+_ONE_WAY = 0.15  # the share of its weight that an edge keeps if only one end lists it
 
 
-def adaptive_weights(indices: Array, half_squares: Array) -> Sparse:
-    """Symmetric weights in (0, 1] from (n, k) lists, nearest first, padded with -1 and infinity.
+def adaptive_weights(lists: NeighborLists) -> list[Pending]:
+    """Strips of symmetric weights exp(-3 d² / min(b_i, b_j)), with b a row's largest listed d².
 
-    `gaps` are proportional to squared distances. An edge takes the bandwidth of its denser end, so
-    an outlier hangs weakly from a cluster. A one-way edge counts for a fraction of a mutual one.
+    An edge takes the bandwidth of its denser end, so an outlier is tied only weakly to a cluster.
     """
-    reach = bandwidths(indices, half_squares)
-    return blend(
-        *both_ways(from_lists(indices, one_way_weights(indices, half_squares, reach, reach)))
-    )
+    bandwidths = lists.task(_concatenated, lists.map(_bandwidths))
+    strips = zip(lists.parts, lists.spans, strict=True)
+    return lists.symmetrized([lists.task(_one_way, *own, bandwidths) for own in strips], _blend)
 
 
-def bandwidths(indices: Array, half_squares: Array) -> Array:
-    backend, xp = backend_of(indices), backend_of(indices).xp
-    reach = xp.empty(half_squares.shape[0])
+def _concatenated(parts: list[Array]) -> Array:
+    return backend_of(parts[0]).xp.concatenate(parts)
+
+
+def _bandwidths(found: Neighbors) -> Array:
+    (indices, half_squares), backend = found[:2], backend_of(found.indices)
+    xp, largest = backend.xp, backend.xp.empty(indices.shape[0])
 
     def farthest(rows: slice) -> None:
-        reach[rows] = backend.row_peaks(xp.where(indices[rows] >= 0, half_squares[rows], 0))
+        largest[rows] = backend.row_peaks(xp.where(indices[rows] >= 0, half_squares[rows], 0))
 
     backend.map(farthest, backend.chunks(*half_squares.shape))
-    return xp.maximum(reach, 1e-290)
+    return xp.maximum(largest, 1e-290)
 
 
-def one_way_weights(indices: Array, half_squares: Array, own: Array, reach: Array) -> Array:
-    """For the lists of some rows, given their `own` bandwidths and those of all rows."""
-    backend, xp = backend_of(indices), backend_of(indices).xp
+def _one_way(found: Neighbors, strip: slice, bandwidths: Array) -> Sparse:
+    (indices, half_squares), backend = found[:2], backend_of(found.indices)
+    xp, own = backend.xp, bandwidths[strip]
     weights = xp.empty(half_squares.shape, dtype=np.float32)
 
     def weigh(rows: slice) -> None:
-        widths = xp.minimum(own[rows, None], reach[indices[rows]])
+        widths = xp.minimum(own[rows, None], bandwidths[indices[rows]])
         ratios = xp.where(indices[rows] >= 0, half_squares[rows], 0) / widths
-        weights[rows] = xp.exp(xp.minimum(ratios, _FAINTEST / _DECAY).astype(np.float32) * -_DECAY)
+        ratios = xp.minimum(ratios, _MOST_DECAY / _DECAY).astype(np.float32)
+        weights[rows] = xp.exp(ratios * -_DECAY)
 
     backend.map(weigh, backend.chunks(*half_squares.shape))
-    return weights
+    return from_lists(indices, weights, bandwidths.shape[0])
 
 
-def blend(forward: Sparse, backward: Sparse) -> Sparse:
-    """Some rows of the weights, from those of the one-way matrix and of its transpose."""
+def _blend(forward: Sparse, backward: Sparse) -> Sparse:
+    """0.85 min(W, W') + 0.15 max(W, W')."""
     combine = forward.__add__, forward.maximum  # they give one pattern, in one order
     sums, larger = backend_of(forward).map(lambda operation: operation(backward), combine)
     sums.data -= larger.data

@@ -1,85 +1,78 @@
-"""Building a graph from features."""
+"""From the rows of a space to weighted edges: search, then weigh."""
 
+from dataclasses import dataclass, field
+from operator import add
 from typing import Any
 
 import numpy as np
 
 from gbssl._support.stopwatch import timing
-from gbssl.backends import Sparse, backend_of
+from gbssl.backends import Array, Sparse, backend_of
 from gbssl.graph.adaptive import adaptive_weights
-from gbssl.graph.edges import from_lists, union
-from gbssl.graph.graph import Graph, Origin
+from gbssl.graph.csr import from_lists, union
+from gbssl.graph.edges import Edges
+from gbssl.graph.lists import NeighborLists, Pending
 from gbssl.graph.rbf import rbf_weights
-from gbssl.graph.simplex import reconstruction_weights
-from gbssl.graph.space import Recipe, Space
-from gbssl.inputs import Features
-from gbssl.neighbors import Copies, Neighbors, nearest_others, search_distinct, without_self
+from gbssl.graph.space import Space
+from gbssl.neighbors import Copies, Neighbors
 
 
-def build_graph(features: Features, recipe: Recipe) -> Graph:
-    """The graph of `features`, on the back end that holds them."""
-    if features.shape[0] < 2:
+@dataclass(frozen=True)
+class Origin:
+    """How a graph's neighbours were found."""
+
+    search: str | None = None
+    recall: float | None = None
+    seconds: dict[str, float] = field(default_factory=dict)
+
+
+def build_edges(space: Space) -> tuple[Edges, Origin]:
+    if space.size < 2:
         raise ValueError("X has one row, and a graph needs at least two.")
-    space, seconds = Space(features, recipe), dict[str, float]()
-    with features.backend.session():
+    seconds: dict[str, float] = {}
+    with space.backend.session():
         with timing(seconds, "search"):
-            found = _search(space)
+            lists = space.search()
         with timing(seconds, "weights"):
-            weights = weigh(space, found)
-    origin = Origin(found.search, found.recall, seconds)
-    directed = recipe.weights == "lnp"
-    return Graph(weights, dtype=features.dtype, directed=directed, space=space, origin=origin)
+            edges = space.edges(lists, _weigh(space, lists))
+    return edges, Origin(lists.search, lists.recall, seconds)
 
 
-def _search(space: Space) -> Neighbors:
-    recipe, xp = space.recipe, space.features.backend.xp
-    if not recipe.is_adaptive:
-        k = min(recipe.k, len(space.raw) - 1)
-        return nearest_others(space.raw, k, recipe.search, recipe.seed)
-    if (count := len(space.distinct)) < 2:
-        return Neighbors(xp.full((count, 1), -1, dtype=np.int32), xp.full((count, 1), np.inf))
-    found = search_distinct(space.points, min(recipe.k + 1, count), recipe.search, recipe.seed)
-    return within_max_distance(without_self(found), space.embedding.max_distance)
+def _weigh(space: Space, lists: NeighborLists) -> list[Pending]:
+    if space.directed:
+        return space.lnp_weights(lists)
+    if space.recipe.sigma is not None:
+        return rbf_weights(lists, space.distances, space.recipe.sigma, space.dtype)
+    if (max_distance := space.transform.max_distance) < np.inf:
+        lists = lists._replace(parts=lists.map(_within, max_distance))
+    strips, copies = adaptive_weights(lists), space.copies
+    if not copies.all_distinct:
+        # Searching among copies would cut their groups off, so each is tied to its first row.
+        spans, links = lists.spans, _copy_links(copies)
+        if lists.size < space.size:  # the lists number only the distinct rows
+            strips, spans = [_spread(strips[0], copies.firsts, space.size)], [slice(None)]
+        strips = [lists.task(add, s, links[rows]) for s, rows in zip(strips, spans, strict=True)]
+    return [lists.task(_as_type, strip, space.dtype) for strip in strips]
 
 
-def within_max_distance(found: Neighbors, max_distance: float) -> Neighbors:
-    xp = backend_of(found.indices).xp
-    return found._replace(
-        indices=xp.where(found.half_squared_distances < max_distance, found.indices, -1)
-    )
+def _within(found: Neighbors, max_distance: float) -> Neighbors:
+    is_near = found.half_squared_distances < max_distance
+    return found._replace(indices=backend_of(is_near).xp.where(is_near, found.indices, -1))
 
 
-def weigh(space: Space, found: Neighbors) -> Sparse:
-    recipe, dtype, backend = space.recipe, space.features.dtype, space.features.backend
-    if recipe.weights == "lnp":
-        shares = reconstruction_weights(space.raw, space.raw, found.indices)
-        return from_lists(found.indices, shares.astype(dtype)).sorted_indices()
-    if recipe.sigma is not None:
-        return rbf_weights(
-            found.indices, space.raw.distances(found.half_squared_distances), recipe.sigma, dtype
-        )
-    weights = _with_copies(
-        adaptive_weights(found.indices, found.half_squared_distances), space.copies
-    )
-    return backend.with_data(weights, weights.data.astype(dtype, copy=False))
+def _spread(weights: Sparse, rows: Array, n: int) -> Sparse:
+    """The n x n matrix that has `weights` in these ascending rows and columns."""
+    backend = backend_of(weights)
+    starts = weights.indptr[backend.xp.searchsorted(rows, backend.xp.arange(n + 1))]
+    return backend.csr(weights.data, rows[weights.indices], starts, (n, n))
 
 
-def _with_copies(distinct: Sparse, copies: Copies) -> Sparse:
-    """A graph on all rows, in which each copy hangs from the first row equal to it.
-
-    Searching among copies instead would cut their groups off from the rest.
-    """
-    if copies.all_distinct:
-        return distinct
-    backend = backend_of(distinct)
-    xp, n = backend.xp, copies.groups.shape[0]
-    starts = distinct.indptr[xp.searchsorted(copies.firsts, xp.arange(n + 1))]
-    spread = backend.csr(distinct.data, copies.firsts[distinct.indices], starts, (n, n))
-    return spread + copy_links(copies, distinct.dtype)
-
-
-def copy_links(copies: Copies, dtype: Any) -> Sparse:
+def _copy_links(copies: Copies) -> Sparse:
     xp, n = backend_of(copies.groups).xp, copies.groups.shape[0]
     originals = xp.concatenate([copies.firsts, xp.full(1, -1)])[copies.groups]
     originals = xp.where(originals == xp.arange(n), -1, originals)[:, None]
-    return union(from_lists(originals, xp.ones((n, 1), dtype=dtype)))
+    return union(from_lists(originals, xp.ones((n, 1), dtype=np.float32)))
+
+
+def _as_type(weights: Sparse, dtype: Any) -> Sparse:
+    return backend_of(weights).with_data(weights, weights.data.astype(dtype, copy=False))

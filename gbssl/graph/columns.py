@@ -4,26 +4,22 @@ import numpy as np
 
 from gbssl.backends import Array, backend_of
 from gbssl.neighbors import Points
-from gbssl.neighbors.sparse import SparsePoints
 
-_LOUDEST = 2  # a column may be this many times as wide as the median one
+_WIDEST = 2  # a column may be this many times as wide as the median one
 _TAIL = 2.5  # deviations beyond this many typical ones grow as their logarithm
 _TENTH_TO_DEVIATION = 3.3  # in a normal column, from the span of a tenth of the rows
 _SMALLEST = 2.0**-90  # keeps quotients inside float32
 
 
 class ColumnScaler:
-    """Centres each column, draws in its tails, and turns it down if it would drown the others.
+    """Centres each column, compresses its tails, and scales it down if it would dominate distances.
 
-    No column is turned up: a quiet one, such as a pixel in a corner, is usually noise.
+    No column is scaled up: one that hardly varies, such as a pixel in a corner, is usually noise.
     """
 
-    def __init__(self, sample: Points) -> None:
+    def __init__(self, sample: Points, used: Array) -> None:
         backend, xp = sample.backend, sample.backend.xp
-        self.columns = xp.arange(sample.width)
-        if isinstance(sample, SparsePoints):
-            self.columns = xp.unique(sample.sparse(slice(None)).indices)
-        block = self._read(sample, slice(None))
+        block = sample.in_columns(slice(None), used)
 
         def measure(columns: slice) -> Array:
             return _measure(block[:, columns].T)
@@ -31,23 +27,17 @@ class ColumnScaler:
         parts = backend.map(measure, backend.chunks(block.shape[1], block.shape[0]))
         figures = xp.concatenate(parts, axis=1)
         varying = xp.flatnonzero(figures[1] > 0)
-        self.columns = self.columns[varying]
+        self.columns = used[varying]
         self.centres, typical, spreads = figures[:, varying]
         typical = xp.maximum(typical, _SMALLEST)
         median = xp.median(typical)
         self.limits = _TAIL * xp.maximum(typical, median)
-        self.gains = self.limits / xp.maximum(spreads, _LOUDEST * median)
-        self.turns_down = bool((spreads > _LOUDEST * median).any())
-
-    def _read(self, points: Points, rows: slice) -> Array:
-        if isinstance(points, SparsePoints):
-            return points.sparse(rows)[:, self.columns].toarray()
-        block = points.dense(rows)
-        return block if self.columns.shape[0] == points.width else block.take(self.columns, axis=1)
+        self.gains = self.limits / xp.maximum(spreads, _WIDEST * median)
+        self.shrinks = bool((spreads > _WIDEST * median).any())
 
     def apply(self, points: Points, rows: slice) -> Array:
         xp = points.backend.xp
-        block = self._read(points, rows) - self.centres
+        block = points.in_columns(rows, self.columns) - self.centres
         block /= self.limits
         flat = block.reshape(-1)
         far = xp.flatnonzero(xp.abs(flat) > 1)
@@ -58,7 +48,7 @@ class ColumnScaler:
 def _measure(columns: Array) -> Array:
     """The median, typical deviation and spread of each row of `columns`.
 
-    The spread is that within a mode, so a column that splits the rows cleanly keeps its voice.
+    A bimodal column's spread is that within a mode, so that it is not scaled down.
     """
     xp, count = backend_of(columns).xp, columns.shape[1]
     columns = columns.copy(order="C")

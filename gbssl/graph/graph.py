@@ -2,25 +2,17 @@
 
 import os
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
 
-from gbssl.backends import Array, Backend, Sparse, backend_of, choose_backend, move
+from gbssl.backends import Sparse, backend_of
 from gbssl.graph import storage, supplied
-from gbssl.graph.space import Space
+from gbssl.graph.build import Origin, build_edges
+from gbssl.graph.edges import Edges, LocalEdges
+from gbssl.graph.space import LocalSpace, Space
 
 Prepared = TypeVar("Prepared")
-
-
-@dataclass(frozen=True)
-class Origin:
-    """How a graph's neighbours were found."""
-
-    search: str | None = None
-    recall: float | None = None
-    seconds: dict[str, float] = field(default_factory=dict)
 
 
 class Graph:
@@ -39,17 +31,21 @@ class Graph:
 
     def __init__(
         self,
-        weights: Sparse,
-        *,
-        dtype: Any = None,
-        directed: bool = False,
+        edges: Edges | None,
+        dtype: Any,
         space: Space | None = None,
         origin: Origin | None = None,
     ) -> None:
-        self.weights, self.directed, self.space = weights, directed, space
-        self.dtype = np.dtype(weights.dtype if dtype is None else dtype)
-        self.origin = origin or Origin()
+        known = edges or space
+        assert known is not None
+        self.backend, self.directed, self._size = known.backend, known.directed, known.size
+        self.dtype, self.space, self.origin = np.dtype(dtype), space, origin or Origin()
+        self._edges = edges
         self._prepared: dict[Hashable, Any] = {}
+
+    @classmethod
+    def _of(cls, weights: Sparse) -> "Graph":
+        return cls(LocalEdges(weights), weights.dtype)
 
     @classmethod
     def from_adjacency(cls, adjacency: Any) -> "Graph":
@@ -58,7 +54,7 @@ class Graph:
         A one-way edge counts both ways, at the larger of its weights. The diagonal is ignored.
         """
         with backend_of(adjacency).session():
-            return cls(supplied.adjacency_weights(adjacency))
+            return cls._of(supplied.adjacency_weights(adjacency))
 
     @classmethod
     def from_edges(cls, edges: Any, weights: Any = None, *, n: int | None = None) -> "Graph":
@@ -67,7 +63,7 @@ class Graph:
         Each edge counts both ways and once, at its largest weight. Loops are ignored.
         """
         with backend_of(edges).session():
-            return cls(supplied.edge_weights(edges, weights, n))
+            return cls._of(supplied.edge_weights(edges, weights, n))
 
     @classmethod
     def from_neighbors(
@@ -79,7 +75,7 @@ class Graph:
         `knn_graph`; without them every weight is 1.
         """
         with backend_of(indices).session():
-            return cls(supplied.neighbor_weights(indices, distances, sigma))
+            return cls._of(supplied.neighbor_weights(indices, distances, sigma))
 
     def save(self, path: str | os.PathLike[str], *, features: bool = False) -> None:
         """Write the graph to `path`, whole or not at all.
@@ -87,54 +83,65 @@ class Graph:
         The features go into the file only with `features=True`. `Result.predict` needs them, and
         without them the default method goes by the edges alone, which can cost some accuracy.
         """
-        if features and self.space is None:
+        space = self.space if features else None
+        if features and space is None:
             raise ValueError("This graph has no features to save.")
-        stored = storage.Stored(
-            self.weights,
-            self.dtype.name,
-            self.directed,
-            self.origin.search,
-            self.origin.recall,
-            self.space if features else None,
-        )
-        storage.write(path, stored)
+        if not isinstance(space, LocalSpace | None):
+            raise ValueError("Features in a Dask array are never gathered. Save without them.")
+        details = self.weights, self.dtype.name, self.directed
+        storage.write(path, storage.Stored(*details, self.origin.search, self.origin.recall, space))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Graph":
         """Read a graph that `save` wrote."""
         weights, dtype, directed, search, recall, space = storage.read(path)
-        origin = Origin(search, recall)
-        return cls(weights, dtype=dtype, directed=directed, space=space, origin=origin)
+        return cls(LocalEdges(weights, directed), dtype, space, Origin(search, recall))
+
+    @classmethod
+    def over(cls, space: Space) -> "Graph":
+        """The graph of these rows. Its edges are built on first use: AnchorGraph needs none."""
+        return cls(None, space.dtype, space)
 
     @property
-    def backend(self) -> Backend:
-        return backend_of(self.weights)
+    def edges(self) -> Edges:
+        if self._edges is None:
+            assert self.space is not None
+            self._edges, self.origin = build_edges(self.space)
+        return self._edges
 
-    def on(self, backend: Backend) -> "Graph":
-        """The same graph on `backend`. It crosses over once."""
-        return (
-            self if backend is self.backend else self.prepared(backend, lambda: self._to(backend))
-        )
-
-    def for_solving(self, backend: str | None, classes: int, solver: str) -> "Graph":
-        """The same graph, in the place where such a solve should run."""
-        return self.on(choose_backend(backend, self.backend))
+    @property
+    def weights(self) -> Sparse:
+        return self.edges.weights
 
     @property
     def place(self) -> str:
         """Where solves run, for their report."""
-        return self.backend.name
+        return self._edges.place if self._edges else self.backend.name
 
-    def _to(self, backend: Backend) -> "Graph":
-        twin = Graph(
-            move(self.weights, backend),
-            dtype=self.dtype,
-            directed=self.directed,
-            space=self.space,
-            origin=self.origin,
-        )
-        twin._prepared[self.backend] = self
+    def on(self, site: Hashable) -> "Graph":
+        """The same graph on a back end, or at another `Edges.site`. It crosses over once."""
+        if site is self.backend or site == self.edges.site:
+            return self
+        return self.prepared(site, lambda: self._moved(site))
+
+    def for_solving(self, backend: str | None, classes: int, solver: str) -> "Graph":
+        """The same graph, in the place where such a solve should run."""
+        if self.space and not self._edges:
+            self.space.check_solver(classes, solver)
+        return self.on(self.edges.site_for(backend, classes, solver))
+
+    def _moved(self, site: Hashable) -> "Graph":
+        twin = Graph(self.edges.moved(site), self.dtype, self.space, self.origin)
+        if twin.backend is not self.backend:
+            twin._prepared[self.backend] = self
         return twin
+
+    def reaching(self, targets: np.ndarray) -> np.ndarray:
+        """A host mask of the rows with a path to one of the `targets`."""
+        if self.directed:
+            return self.edges.nearest_target(targets) >= 0
+        components = self.edges.components
+        return np.bincount(components[targets], minlength=len(self))[components] > 0
 
     def prepared(self, key: Hashable, prepare: Callable[[], Prepared]) -> Prepared:
         """What `prepare` derives from the graph alone, made once."""
@@ -142,16 +149,11 @@ class Graph:
             self._prepared[key] = prepare()
         return self._prepared[key]
 
-    def blockwise(self, function: Callable[..., Any], *arrays: Array) -> list[Any]:
-        """`function(weights, rows, *arrays)` for each slice of rows, where its weights lie."""
-        return [function(self.weights, slice(0, len(self)), *arrays)]
-
     def __len__(self) -> int:
-        return self.weights.shape[0]
+        return self._size
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_prepared": {}}
 
     def __repr__(self) -> str:
-        edges = self.weights.nnz if self.directed else self.weights.nnz // 2
-        return f"<Graph of {len(self):,} rows and {edges:,}{' directed' * self.directed} edges>"
+        return f"<Graph of {self.edges}>"

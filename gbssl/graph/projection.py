@@ -1,10 +1,10 @@
-"""A linear map under which distance means more: few directions, with local noise made round."""
+"""A linear map under which distance means more: few directions, with local noise whitened."""
 
 import numpy as np
 
 from gbssl.backends import Array, backend_of, to_host
 from gbssl.decomposition.subspace import leading_directions
-from gbssl.neighbors import DensePoints, exact_search
+from gbssl.neighbors import clip_outliers, exact_search, points_of
 
 _WIDTHS = 48, 96, 192
 _OVERSAMPLE = 16
@@ -21,7 +21,7 @@ _DAMPING = 0.15
 def fit_projection(sample: Array, rng: np.random.Generator) -> Array | None:
     """A (d, r) basis, or None where structure is spread over too many directions to drop any."""
     backend, (count, full) = backend_of(sample), sample.shape
-    centred = _without_outliers(sample)
+    centred = clip_outliers(sample - sample.mean(axis=0), _FAR)
     total = float((centred * centred).sum())
     for width in _WIDTHS:
         signal = None
@@ -62,18 +62,8 @@ def _above_floor(shares: np.ndarray, count: int, full: int) -> int | None:
     return max(first, 2) if first and variances[first - 1] > _CLEAR * variances[first] else None
 
 
-def _without_outliers(sample: Array) -> Array:
-    """The centred sample, with far rows drawn in so that they do not choose the directions."""
-    backend = backend_of(sample)
-    xp, centred = backend.xp, (sample - sample.mean(axis=0)).astype(np.float32)
-    lengths = xp.sqrt(backend.row_dots(centred, centred))
-    limit = _FAR * xp.median(lengths) + 1e-30
-    centred *= (limit / xp.maximum(lengths, limit))[:, None]
-    return centred
-
-
 def _neighbors(projected: Array) -> Array:
-    points = DensePoints(projected, 1.0, "euclidean")
+    points = points_of(projected)
     count = min(1 + len(points) // _ROWS_A_NEIGHBOR, _NEIGHBORS)
     return exact_search(points, points, count + 1).indices[:, 1:]
 

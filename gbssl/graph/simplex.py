@@ -1,15 +1,18 @@
 """The convex combination of some neighbours that best rebuilds each row."""
 
+from typing import Any
+
 import numpy as np
 
-from gbssl.backends import Array, backend_of, spans
+from gbssl.backends import Array, Sparse, backend_of, move, spans
+from gbssl.graph.csr import from_lists
 from gbssl.neighbors import Points
 
 RIDGE = 1e-6  # of the mean squared distance; it decides among equally good combinations
 _GREEDY_ROUNDS = 10
 
 
-def reconstruction_weights(queries: Points, base: Points, indices: Array) -> Array:
+def _reconstruction_weights(queries: Points, base: Points, indices: Array) -> Array:
     """(n, k) weights, non-negative and summing to 1, on each query's neighbours in `base`."""
     backend, xp, k = base.backend, base.backend.xp, indices.shape[1]
     backend.require_memory(
@@ -29,6 +32,14 @@ def reconstruction_weights(queries: Points, base: Points, indices: Array) -> Arr
 
     size = backend.chunk_elements // (k * k)
     return xp.concatenate(backend.map(solve, spans(len(queries), size), "Weights"))
+
+
+def lnp_weights(
+    queries: Points, base: Points, places: Array, indices: Array, n: int, dtype: Any
+) -> Sparse:
+    """The queries' rows of LNP's matrix. Their neighbours, `indices`, lie at `places` in `base`."""
+    shares = move(_reconstruction_weights(queries, base, places), backend_of(indices))
+    return from_lists(indices, shares.astype(dtype), n).sorted_indices()
 
 
 def _exact_in_float32(shares: Array) -> Array:

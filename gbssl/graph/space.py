@@ -1,20 +1,34 @@
-"""The space in which a graph's neighbours were found, kept so that new rows can be placed in it."""
+"""The space in which a graph's neighbours are found, kept so that new rows can be placed in it."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
 
 from gbssl._support.checks import check_choice, check_count, check_positive, refuse_options
-from gbssl.graph.embedding import Embedding
-from gbssl.inputs import Features
+from gbssl.backends import Array, move
+from gbssl.graph.edges import Edges, LocalEdges
+from gbssl.graph.lists import NeighborLists, Pending
+from gbssl.graph.simplex import lnp_weights
+from gbssl.graph.transform import Transform
+from gbssl.inputs import FeatureInfo, Features
 from gbssl.neighbors import (
     METRICS,
     SEARCHES,
     Copies,
     Neighbors,
     Points,
+    Rows,
+    as_distances,
     as_points,
     exact_search,
     find_copies,
+    nearest_others,
+    search_distinct,
+    without_self,
 )
 
 
@@ -45,47 +59,121 @@ class Recipe:
         return self.sigma is None and self.weights == "rbf"
 
 
-class Space:
-    """The paper's graphs use all rows as given. The default one embeds the distinct rows."""
+class Space(ABC):
+    """The paper's graphs use all rows as given. The default one transforms the distinct rows.
 
-    def __init__(self, features: Features, recipe: Recipe) -> None:
-        self.features, self.recipe = features, recipe
+    The abstract methods are the steps that move rows between machines when there are several.
+    """
 
-    @cached_property
-    def raw(self) -> Points:
-        return as_points(self.features, self.recipe.metric)
+    def __init__(self, features: FeatureInfo, recipe: Recipe) -> None:
+        self.features, self.recipe, self.directed = features, recipe, recipe.weights == "lnp"
+        self.size, self.dtype, self.backend = features.shape[0], features.dtype, features.backend
+
+    @property
+    @abstractmethod
+    def raw(self) -> Rows: ...
+
+    @property
+    @abstractmethod
+    def points(self) -> Rows:
+        """The distinct rows, `copies.firsts`, as the search saw them."""
+
+    @abstractmethod
+    def nearest(self, located: Points, k: int) -> Neighbors:
+        """The `k` of `points` that are nearest to each of some located rows."""
+
+    @abstractmethod
+    def search(self) -> NeighborLists:
+        """The neighbours that the recipe's graph joins."""
+
+    @abstractmethod
+    def knn(self) -> tuple[Array, Array]:
+        """The (n, k) indices and distances of the neighbours among the `raw` rows."""
+
+    @abstractmethod
+    def lnp_weights(self, lists: NeighborLists) -> list[Pending]: ...
+
+    @abstractmethod
+    def edges(self, lists: NeighborLists, weights: list[Pending]) -> Edges:
+        """From the weights of each strip of the lists."""
+
+    @abstractmethod
+    def check_solver(self, classes: int, solver: str) -> None:
+        """Raise, before any search, if the graph will lie where this solver cannot run."""
 
     @cached_property
     def copies(self) -> Copies:
         return find_copies(self.raw)
 
     @cached_property
-    def distinct(self) -> Points:
+    def distinct(self) -> Any:
+        """`raw` at `copies.firsts`."""
         return self.raw if self.copies.all_distinct else self.raw.subset(self.copies.firsts)
 
     @cached_property
-    def embedding(self) -> Embedding:
-        return Embedding(self.distinct, self.recipe.seed)
+    def transform(self) -> Transform:
+        return Transform(self.distinct, self.recipe.seed)
 
-    @cached_property
-    def points(self) -> Points:
-        """The distinct rows, `copies.firsts`, as the search saw them."""
-        return self.embedding.apply(self.distinct) if self.recipe.is_adaptive else self.distinct
-
-    def nearest(self, located: Points, k: int) -> Neighbors:
-        """The `k` of `points` that are nearest to each of some located rows."""
-        return exact_search(located, self.points, k)
+    @property
+    def distances(self) -> Callable[[Array], Array]:
+        """From |x - y|² / 2 between `raw` rows to distances in the user's metric and units."""
+        return partial(as_distances, peak=self.features.peak, metric=self.recipe.metric)
 
     def locate(self, new: Features) -> Points:
         """New rows as points that can be compared with `points`."""
-        old = self.features
-        new.check_matches(old.shape[1], old.columns)
+        old = self.raw
+        new.check_matches(old.width, self.features.columns)
         new = new.on(old.backend)
         if new.is_sparse != old.is_sparse:
             sparse = old.backend.sparse
             values = new.values.toarray() if new.is_sparse else sparse.csr_array(new.values * 1.0)
             new = replace(new, values=values)
         if self.recipe.metric != "cosine":
-            new = replace(new, peak=old.peak)  # the same peak gives the same scale
+            new = replace(new, peak=self.features.peak)  # the same peak gives the same scale
         located = as_points(new, self.recipe.metric)
-        return self.embedding.apply(located) if self.recipe.is_adaptive else located
+        return self.transform.apply(located) if self.recipe.is_adaptive else located
+
+
+class LocalSpace(Space):
+    features: Features
+    distinct: Points
+
+    @cached_property
+    def raw(self) -> Points:
+        return as_points(self.features, self.recipe.metric)
+
+    @cached_property
+    def points(self) -> Points:
+        return self.transform.apply(self.distinct) if self.recipe.is_adaptive else self.distinct
+
+    def nearest(self, located: Points, k: int) -> Neighbors:
+        return exact_search(located, self.points, k)
+
+    def _nearest_others(self) -> Neighbors:
+        recipe = self.recipe
+        return nearest_others(self.raw, min(recipe.k, self.size - 1), recipe.search, recipe.seed)
+
+    def search(self) -> NeighborLists:
+        recipe, xp = self.recipe, self.backend.xp
+        if not recipe.is_adaptive:
+            return NeighborLists.of(self._nearest_others())
+        if (count := len(self.distinct)) < 2:
+            none = xp.full((count, 1), -1, dtype=np.int32), xp.full((count, 1), np.inf)
+            return NeighborLists.of(Neighbors(*none))
+        found = search_distinct(self.points, min(recipe.k + 1, count), recipe.search, recipe.seed)
+        return NeighborLists.of(without_self(found))
+
+    def knn(self) -> tuple[Array, Array]:
+        found, home = self._nearest_others(), self.features.home
+        distances = self.distances(found.half_squared_distances).astype(self.dtype)
+        return move(found.indices.astype(np.int64), home), move(distances, home)
+
+    def lnp_weights(self, lists: NeighborLists) -> list[Pending]:
+        indices = lists.parts[0].indices
+        return [lnp_weights(self.raw, self.raw, indices, indices, self.size, self.dtype)]
+
+    def edges(self, lists: NeighborLists, weights: list[Pending]) -> Edges:
+        return LocalEdges(weights[0], self.directed)
+
+    def check_solver(self, classes: int, solver: str) -> None:
+        """On one machine, all can."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from gbssl._support.files import atomic_path
 from gbssl.backends import HOST, Array, Sparse, to_host
-from gbssl.graph.space import Recipe, Space
+from gbssl.graph.space import LocalSpace, Recipe
 from gbssl.inputs import as_features
 
 FORMAT, VERSION = "gbssl graph", 1
@@ -22,7 +22,7 @@ class Stored(NamedTuple):
     directed: bool
     search: str | None
     recall: float | None
-    space: Space | None
+    space: LocalSpace | None
 
 
 class _NewerFile(Exception):
@@ -69,7 +69,7 @@ def _parse(archive: Any) -> Stored:
     if "recipe" in header:
         columns = header["columns"] and tuple(header["columns"])
         features = replace(as_features(_unflatten("features", archive)), columns=columns)
-        space = Space(features, Recipe(**header["recipe"]))
+        space = LocalSpace(features, Recipe(**header["recipe"]))
     details = (header[name] for name in ("dtype", "directed", "search", "recall"))
     return Stored._make((weights, *details, space))
 

@@ -7,9 +7,11 @@ import numpy as np
 from gbssl._support.checks import check_count, check_positive, refuse_options
 from gbssl.backends import Array, Sparse, backend_of, move, to_host
 from gbssl.graph.adaptive import adaptive_weights
-from gbssl.graph.edges import from_triples, union
+from gbssl.graph.csr import from_triples, union
+from gbssl.graph.lists import NeighborLists
 from gbssl.graph.rbf import rbf_weights
 from gbssl.inputs import as_array, as_features
+from gbssl.neighbors import Neighbors
 
 
 def adjacency_weights(adjacency: Any) -> Sparse:
@@ -67,10 +69,11 @@ def neighbor_weights(indices: Any, distances: Any, sigma: float | None) -> Spars
         row, place = np.argwhere(to_host(bad))[0]
         raise ValueError(f"distances has {float(given[row, place])} in row {row}, column {place}.")
     indices, lengths = _nearest_first(indices, xp.maximum(given.astype(np.float64), 0))
-    if sigma is not None:
-        return rbf_weights(indices, lengths, check_positive("sigma", sigma), given.dtype)
+    if sigma is not None:  # lengths are not squared, which could leave float64's range
+        lists = NeighborLists.of(Neighbors(indices, lengths))
+        return rbf_weights(lists, xp.asarray, check_positive("sigma", sigma), given.dtype)[0]
     longest = max(float(xp.where(indices >= 0, lengths, 0).max()), 1e-300)
-    weights = adaptive_weights(indices, (lengths / longest) ** 2)
+    weights = adaptive_weights(NeighborLists.of(Neighbors(indices, (lengths / longest) ** 2)))[0]
     return backend_of(weights).with_data(weights, weights.data.astype(given.dtype))
 
 

@@ -3,37 +3,29 @@
 import numpy as np
 
 from gbssl.backends import Array, Sparse
-from gbssl.neighbors import Points
-from gbssl.neighbors.sparse import SparsePoints
+from gbssl.neighbors import Points, Rows, points_of
 
 _RARE = 0.1  # of the rows
 _EMPTY = 0.01
 
 
-def are_words(sample: Points) -> bool:
+def are_words(counts: Array, rows: int) -> bool:
     """Whether most entries lie in rarely used columns, or the used columns are nearly all zeros."""
-    backend, xp = sample.backend, sample.backend.xp
-    if isinstance(sample, SparsePoints):
-        block = sample.sparse(slice(None))
-        uses = xp.bincount(block.indices, weights=block.data != 0, minlength=sample.width)
-    else:
-        chunks = backend.chunks(len(sample), sample.width)
-        uses = sum(backend.map(lambda rows: (sample.dense(rows) != 0).sum(axis=0), chunks))
-    total, rare = float(uses.sum()), float((uses * (uses < _RARE * len(sample))).sum())
-    return rare > total / 2 or total < _EMPTY * len(sample) * int((uses > 0).sum())
+    total, rare = float(counts.sum()), float((counts * (counts < _RARE * rows)).sum())
+    return rare > total / 2 or total < _EMPTY * rows * int((counts > 0).sum())
 
 
 class WordWeights:
     """Square roots of the values, weighted by inverse document frequency, in rows of unit length.
 
-    The root stops a repeated word from drowning the others. Each column's own scale is divided
+    The root stops a repeated word from dominating the others. Each column's own scale is divided
     out first, so counts and TF-IDF give much the same points.
     """
 
     UNRELATED = 1 - 1e-9
-    """The gap between rows with no column in common, less rounding."""
+    """|x - y|² / 2 between rows with no column in common, less rounding."""
 
-    def __init__(self, points: Points) -> None:
+    def __init__(self, points: Rows) -> None:
         xp = points.backend.xp
         uses, sums = xp.asarray(sum(points.blockwise(_usage)))
         rarity = 1 + xp.log((1 + len(points)) / (1 + uses))
@@ -42,7 +34,7 @@ class WordWeights:
     def apply(self, points: Points) -> Points:
         backend, xp, roots = points.backend, points.backend.xp, _roots(points)
         data = roots.data * self.weights[roots.indices]
-        lengths = xp.sqrt(backend.row_sums(backend.with_data(roots, data * data)))
+        lengths = xp.sqrt(backend.squared_norms(backend.with_data(roots, data)))
         data /= backend.per_entry(roots, xp.where(lengths > 0, lengths, 1))
         # At the origin, an empty row would be everybody's nearest. It gets a column of its own.
         empty = xp.flatnonzero(lengths == 0)
@@ -52,7 +44,7 @@ class WordWeights:
             xp.ones(empty.shape[0]), xp.full(empty.shape[0], shape[1] - 1), starts, shape
         )
         values = backend.csr(data, roots.indices, roots.indptr, shape)
-        return SparsePoints(values + apart if empty.shape[0] else values, 1.0, "euclidean")
+        return points_of(values + apart if empty.shape[0] else values)
 
 
 def _usage(points: Points) -> Array:
@@ -64,11 +56,6 @@ def _usage(points: Points) -> Array:
 
 def _roots(points: Points) -> Sparse:
     backend, xp = points.backend, points.backend.xp
-    if isinstance(points, SparsePoints):
-        values = points.sparse(slice(None))
-    else:
-        chunks = backend.chunks(len(points), points.width)
-        parts = backend.map(lambda rows: backend.sparse.csr_array(points.dense(rows)), chunks)
-        values = backend.sparse.vstack(parts, format="csr")
+    values = points.sparse(slice(None))
     data = values.data.astype(np.float64, copy=False)
     return backend.with_data(values, xp.copysign(xp.sqrt(xp.abs(data)), data))

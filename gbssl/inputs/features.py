@@ -1,27 +1,55 @@
 """Features: a finite, real, two-dimensional array, dense or CSR."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from gbssl._support import CellError
-from gbssl.backends import Array, Backend, backend_of, choose_backend, move, to_host
+from gbssl.backends import HOST, Array, Backend, backend_of, choose_backend, move, to_host
 
 
-@dataclass(frozen=True)
-class Features:
-    values: Array
-    """The user's own memory wherever possible, so never to be written to."""
+@dataclass(frozen=True, kw_only=True)
+class FeatureInfo(ABC):
+    """What is known of checked features, whether they lie here or on Dask's workers."""
+
     peak: float
     """The largest magnitude."""
-    home: Backend
+    home: Backend = HOST
     """Where the input lived, and so where results go."""
     index: Any = None
     """The row labels of a pandas frame."""
     columns: tuple[str, ...] | None = None
     """The column names of a frame."""
+
+    @property
+    @abstractmethod
+    def backend(self) -> Backend: ...
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    @abstractmethod
+    def dtype(self) -> np.dtype:
+        """The precision of results."""
+
+    def check_matches(self, width: int, columns: tuple[str, ...] | None) -> None:
+        """Raise unless these rows have the columns that a model was built on."""
+        if self.shape[1] != width:
+            raise ValueError(f"The new rows have {self.shape[1]} columns; expected {width}.")
+        for new, old in zip(self.columns or (), columns or (), strict=False):
+            if new != old:
+                raise ValueError(f"The new rows have column {new!r} where {old!r} was expected.")
+
+
+@dataclass(frozen=True)
+class Features(FeatureInfo):
+    values: Array
+    """The user's own memory wherever possible, so never to be written to."""
 
     @property
     def backend(self) -> Backend:
@@ -37,19 +65,14 @@ class Features:
 
     @property
     def dtype(self) -> np.dtype:
-        """The precision of results."""
-        return np.dtype(np.float32 if self.values.dtype in (np.float16, np.float32) else np.float64)
+        return result_dtype(self.values.dtype)
 
     def on(self, backend: Backend) -> Self:
         return replace(self, values=move(self.values, backend))
 
-    def check_matches(self, width: int, columns: tuple[str, ...] | None) -> None:
-        """Raise unless these rows have the columns that a model was built on."""
-        if self.shape[1] != width:
-            raise ValueError(f"The new rows have {self.shape[1]} columns; expected {width}.")
-        for new, old in zip(self.columns or (), columns or (), strict=False):
-            if new != old:
-                raise ValueError(f"The new rows have column {new!r} where {old!r} was expected.")
+
+def result_dtype(given: np.dtype) -> np.dtype:
+    return np.dtype(np.float32 if given in (np.float16, np.float32) else np.float64)
 
 
 def as_array(data: Any) -> Array:
@@ -74,7 +97,8 @@ def as_features(data: Any, backend: str | None = None, name: str = "X") -> Featu
         if home.sparse.issparse(values):
             values = _canonical(values)
         values = move(values, target)
-        return Features(values, _finite_peak(values, name, columns), home, index, columns)
+        peak = _finite_peak(values, name, columns)
+        return Features(values, peak=peak, home=home, index=index, columns=columns)
 
 
 def _as_matrix(data: Any, name: str, columns: tuple[str, ...] | None) -> Array:

@@ -5,11 +5,10 @@ import numpy as np
 from gbssl._support.checks import check_count
 from gbssl.backends import HOST, Array, Sparse, spans, to_host
 from gbssl.decomposition.kmeans import kmeans
-from gbssl.graph.simplex import minimise_on_simplex
+from gbssl.graph import LocalSpace, minimise_on_simplex
 from gbssl.methods.base import Columns, Method, Problem
 from gbssl.neighbors import Points
 from gbssl.neighbors.sketch import sample_rows
-from gbssl.neighbors.sparse import SparsePoints
 from gbssl.solvers import Status
 
 DEFAULT_ANCHORS = 500
@@ -30,7 +29,7 @@ class Anchor(Method):
         from scipy.linalg import cho_factor
 
         super().__init__(problem)
-        assert self.graph.space is not None
+        assert isinstance(self.graph.space, LocalSpace)
         n, count = len(self.graph), problem.anchors
         count = min(DEFAULT_ANCHORS, n) if count is None else check_count("anchors", count)
         if count > n:
@@ -78,9 +77,8 @@ def anchor_mixes(points: Points, count: int, rng: np.random.Generator) -> Sparse
     origin = None if points.is_sparse else points.frame(slice(None))
 
     def coordinates(rows: Array | slice) -> Array:
-        if isinstance(points, SparsePoints):
-            return points.sparse(rows)
-        return points.dense(rows, np.float64) - origin
+        block = points.coordinates(rows, np.float64)
+        return block if origin is None else block - origin
 
     training = coordinates(sample_rows(points, _TRAINING_ROWS * count, rng)).astype(np.float32)
     anchors = kmeans(training, count, rng, _KMEANS_ROUNDS).astype(np.float64)
@@ -93,12 +91,8 @@ def anchor_mixes(points: Points, count: int, rng: np.random.Generator) -> Sparse
         ranked = xp.argpartition(among.diagonal() / 2 - products, nearest - 1, axis=1)
         near = xp.sort(ranked[:, :nearest], axis=1)
         toward = xp.take_along_axis(products, near, axis=1)
-        if points.is_sparse:
-            squares = backend.row_sums(backend.with_data(block, block.data**2))
-        else:
-            squares = backend.row_dots(block, block)
         grams = among[near[:, :, None], near[:, None, :]] - toward[:, :, None] - toward[:, None, :]
-        grams += squares[:, None, None]
+        grams += backend.squared_norms(block)[:, None, None]
         allowed = xp.ones(near.shape, dtype=bool)
         if points.lengths is not None:
             allowed &= (points.lengths[rows] > 0)[:, None]

@@ -10,7 +10,6 @@ import numpy as np
 from gbssl.backends import Array
 from gbssl.graph import Graph
 from gbssl.inputs import Labels
-from gbssl.methods.topology import reaching
 from gbssl.solvers import SolverOptions, Status
 
 
@@ -64,7 +63,7 @@ class Method(ABC):
     @cached_property
     def reachable(self) -> np.ndarray:
         """A host mask of the rows with a path to a label."""
-        return reaching(self.graph, self.labels.rows)
+        return self.graph.reaching(self.labels.rows)
 
     def is_whole(self, classes: slice) -> bool:
         return classes.stop - classes.start == len(self.labels.classes)

@@ -6,7 +6,6 @@ from gbssl.backends import Array, Sparse, backend_of
 from gbssl.graph import Graph
 from gbssl.methods.discriminant import Discriminant
 from gbssl.methods.shares import sinkhorn_scale, territory
-from gbssl.methods.topology import transition_of
 
 _CLEAN_CUT = 0.02  # up to this, the graph decides alone
 _VOICE, _LOUDEST = 250, 40
@@ -46,8 +45,8 @@ def with_features(
 def _cut(graph: Graph, beliefs: Array) -> float:
     """The share of the edge weight that joins rows of different classes."""
     codes = beliefs.argmax(axis=1).astype(np.int16)  # narrow, so that lookups stay in the cache
-    crossing = sum(graph.blockwise(_crossing_weight, codes))
-    return crossing / float(transition_of(graph).degrees.sum())
+    crossing = sum(graph.edges.blockwise(_crossing_weight, codes))
+    return crossing / float(graph.edges.transition.degrees.sum())
 
 
 def _crossing_weight(weights: Sparse, rows: slice, codes: Array) -> float:

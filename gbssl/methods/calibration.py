@@ -8,7 +8,6 @@ from gbssl.backends import Array, backend_of, to_host
 from gbssl.graph import Graph
 from gbssl.inputs import Labels
 from gbssl.methods.shares import reciprocal
-from gbssl.methods.topology import transition_of
 from gbssl.solvers import System, after_steps
 
 _PROBES = 4
@@ -32,7 +31,7 @@ def echoes(graph: Graph, alpha: float, labels: Labels, sources: np.ndarray) -> n
     block, rows = backend.xp.zeros((len(graph), _PROBES)), backend.upload(labels.rows)
     block[rows, backend.upload(probes)] = backend.upload(sources)
     steps = 8 if alpha < 0.9 else 16  # the sources' own rows settle first
-    heard = to_host(after_steps(System(transition_of(graph), alpha), block, steps)[rows])
+    heard = to_host(after_steps(System(graph.edges.transition, alpha), block, steps)[rows])
     own = heard[each, probes]
     return own - (heard.sum(axis=1) - own) / (_PROBES - 1)
 

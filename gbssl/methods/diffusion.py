@@ -8,7 +8,6 @@ import numpy as np
 
 from gbssl.backends import Array
 from gbssl.graph import Graph
-from gbssl.methods.topology import reaching, transition_of
 from gbssl.solvers import Solution, SolverOptions, System, Transition, prepare_solver
 
 # Real errors are a tenth of their bounds, or less.
@@ -25,7 +24,7 @@ class Diffusion:
         self, graph: Graph, alpha: float, options: SolverOptions, rooted: bool = False
     ) -> None:
         self.graph, self.alpha, self.options = graph, alpha, options
-        self.transition = transition_of(graph)
+        self.transition = graph.edges.transition
         self.system = System(self.transition, alpha, rooted)
 
     def _solver(self) -> Callable[[Array], Solution]:
@@ -106,7 +105,7 @@ class Diffusion:
         solution = fine.solve(unit)
         column = solution.values
         if self.options.converges:
-            column, _ = fine.resolve(solution, unit, lambda: reaching(self.graph, np.array([row])))
+            column, _ = fine.resolve(solution, unit, lambda: self.graph.reaching(np.array([row])))
         return (
             column[:, 0] * self.transition.degrees / self.transition.degrees[row]
         )  # a walk is reversible
@@ -124,7 +123,7 @@ def _directed_inverse_row(
     """The series on the transpose. No term is negative, so tiny entries keep their digits."""
     if not options.converges and options.terms is None:
         raise ValueError(f"solver={options.name!r} cannot explain LNP's rows; use the default.")
-    step = transition.backend.product(transition.matrix.T.tocsr())
+    step = transition.backend.product(transition.local().matrix.T.tocsr())
     terms = math.ceil(math.log(1e-9) / math.log(alpha)) if options.terms is None else options.terms
     values = unit = unit_column(transition, row)
     for _ in range(terms):

@@ -7,8 +7,7 @@ import numpy as np
 
 from gbssl.backends import Array, backend_of, move, to_host
 from gbssl.graph.space import Space
-from gbssl.neighbors import Points
-from gbssl.neighbors.sparse import SparsePoints
+from gbssl.neighbors import Points, rough_median
 
 _RIDGE = 0.01
 _COLUMN_RIDGE = 0.03
@@ -17,11 +16,11 @@ _WIDE = 25  # columns a class
 
 class Discriminant:
     def __init__(self, space: Space) -> None:
-        self.points: Points = space.points
+        self.points = space.points
         self.copies, self._standard = space.copies, None
         if not self.points.is_sparse:
             # The default graph's columns are uncorrelated, so scaling them whitens them.
-            xp, rough = self.points.backend.xp, self.points.frame(slice(None))
+            xp, rough = self.points.backend.xp, rough_median(self.points)
             as_is = xp.stack([rough, xp.ones_like(rough)])
             moments = sum(self.points.blockwise(partial(_moments, as_is)))
             means, squares = xp.asarray(moments) / len(self.points)
@@ -85,7 +84,7 @@ def _moments(standard: Array, points: Points) -> Array:
 
 
 def _weighted_sums(standard: Array, points: Points, weights: Array) -> Array:
-    if isinstance(points, SparsePoints):
+    if points.is_sparse:
         return points.sparse(slice(None)).T.tocsr() @ weights
     return sum(
         _scaled(points, standard, lambda block, rows: block.T @ weights[rows].astype(block.dtype))
@@ -94,16 +93,15 @@ def _weighted_sums(standard: Array, points: Points, weights: Array) -> Array:
 
 def _squares(standard: Array, points: Points) -> Array:
     backend = points.backend
-    if isinstance(points, SparsePoints):
-        block = points.sparse(slice(None))
-        return backend.row_sums(backend.with_data(block, block.data**2))
+    if points.is_sparse:
+        return backend.squared_norms(points.sparse(slice(None)))
     return backend.xp.concatenate(
         _scaled(points, standard, lambda block, _: backend.row_dots(block, block))
     )
 
 
 def _products(standard: Array, means: Array, points: Points) -> Array:
-    if isinstance(points, SparsePoints):
+    if points.is_sparse:
         return points.sparse(slice(None)) @ means
     table = points.backend.xp.empty((len(points), means.shape[1]))
 

@@ -4,7 +4,6 @@ import numpy as np
 
 from gbssl.backends import Array
 from gbssl.graph import Graph
-from gbssl.methods.topology import transition_of
 from gbssl.solvers import Solution, SolverOptions, Status, System, prepare_solver
 
 
@@ -12,7 +11,7 @@ class Grounded:
     """(I - T) G = B on the `free` rows, with G = 0 on the others."""
 
     def __init__(self, graph: Graph, free: np.ndarray, options: SolverOptions) -> None:
-        self.transition, self.options = transition_of(graph), options
+        self.transition, self.options = graph.edges.transition, options
         self.free = graph.backend.upload(np.flatnonzero(free))
         self._system = System(self.transition.within(self.free), 1.0) if free.any() else None
 

@@ -9,7 +9,6 @@ from gbssl.backends import HOST, Array, to_host
 from gbssl.methods.base import Columns, Method, Problem
 from gbssl.methods.diffusion import unit_column
 from gbssl.methods.laplacian import Grounded
-from gbssl.methods.topology import components, transition_of
 
 
 class Poisson(Method):
@@ -24,7 +23,7 @@ class Poisson(Method):
         super().__init__(problem)
         refuse_options("to method='poisson'", terms=problem.solver.terms)
         backend, n = self.backend, len(self.graph)
-        pieces, degrees = components(self.graph), to_host(transition_of(self.graph).degrees)
+        pieces, degrees = self.graph.edges.components, to_host(self.graph.edges.transition.degrees)
         is_labelled = np.isin(np.arange(n), self.labels.rows)
         # A well-connected row that is no source lies nearest to its component's mean.
         order = np.lexsort((-degrees / np.where(is_labelled, 10, 1), pieces))

@@ -12,7 +12,6 @@ from gbssl._support import UnreachedWarning, warn
 from gbssl._support.progress import Progress
 from gbssl.backends import Array, backend_of, spans, to_host
 from gbssl.methods.base import Columns, Method
-from gbssl.methods.topology import nearest_of
 from gbssl.solvers import Status
 
 WHOLE_SCORES = 2**26  # the largest n x c that is solved at once
@@ -127,6 +126,6 @@ def _nearest_resolved(method: Method, resolved: np.ndarray) -> tuple[np.ndarray,
     """For each row the resolved row that it follows, and a mask of those with no path to one."""
     sources = np.arange(len(resolved))
     if (method.reachable & ~resolved).any():
-        nearest = nearest_of(method.graph, np.flatnonzero(resolved))
+        nearest = method.graph.edges.nearest_target(np.flatnonzero(resolved))
         sources = np.where(nearest < 0, sources, nearest)
     return sources, ~(method.reachable | resolved)

@@ -4,7 +4,6 @@ import numpy as np
 
 from gbssl.backends import Array, Sparse, backend_of
 from gbssl.graph import Graph
-from gbssl.methods.topology import transition_of
 from gbssl.solvers import Transition
 
 _ALPHA, _STEPS = 0.9, 6
@@ -15,10 +14,12 @@ _EVEN = 1e-6
 def smoothed(graph: Graph, opinion: Array, given: Array, one_hot: Array) -> Array:
     """Votes from the beliefs around each row. Overwrites the `given` rows of `opinion`."""
     opinion[given] = _LABEL_VOICE * one_hot
-    votes = transition_of(graph).run(_short_diffusion, opinion)
+    votes = graph.edges.transition.run(_short_diffusion, opinion)
     # A row with one neighbour follows it, so the copies of a row agree with it and its label.
     votes[given] += one_hot * votes[given].sum(axis=1)[:, None]
-    leaves, stems = map(graph.backend.xp.concatenate, zip(*graph.blockwise(_leaves), strict=True))
+    leaves, stems = map(
+        graph.backend.xp.concatenate, zip(*graph.edges.blockwise(_leaves), strict=True)
+    )
     votes[leaves] = votes[stems]
     return votes
 

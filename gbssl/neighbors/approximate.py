@@ -1,6 +1,8 @@
-"""Approximate search that measures its own recall."""
+"""Approximate (IVF) search that measures its own recall."""
 
 import math
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,37 +13,57 @@ from gbssl.neighbors.exact import Neighbors, exact_search, measure
 from gbssl.neighbors.points import Points
 from gbssl.neighbors.sketch import fit_subspace, sample_rows, sketch
 
+Outcome = TypeVar("Outcome")
+
 RECALL = 0.98
 SAMPLE_ROWS = 320
-_TRUSTED = 0.02  # of the spread: a product gives larger gaps to about five digits
+_TRUSTED = 0.02  # of the spread: a product gives larger distances to about five digits
 _ROUTING_WIDTHS = 32, 96
 _ROUTING_SHARE = 0.75  # of the variance, for a projection to be good enough to draw cells in
 WORTHWHILE = 0.3  # the share of all pairs beyond which the exact search is as fast
 
 
 def approximate_search(points: DensePoints, k: int, rng: np.random.Generator) -> Neighbors | None:
-    """Each point's `k` nearest, itself included; None where exact search would be as fast.
-
-    The true neighbours of a sample of rows show how far over the walls of their cells rows must
-    look, and then what share of the true neighbours was found.
-    """
-    n = len(points)
+    """Each point's `k` nearest, itself included; None where exact search would be as fast."""
     sample = sample_rows(points, SAMPLE_ROWS, rng)
     truth = exact_search(points.subset(sample), points, k)
     cells = draw_cells(sketch(points, *routing(points, rng)).coordinates, rng)
     search = CellSearch(points, cells, k)
-    reaches, fan = calibrate(cells, search.radii, sample, truth.indices[:, 1:])
-    for reach in reaches:
-        if not search.widen(reach, fan, WORTHWHILE * n * n):
+
+    def probe(margin: float, n_probe: int) -> tuple[tuple[Array, Array], Neighbors] | None:
+        if not search.widen(margin, n_probe, WORTHWHILE * len(points) ** 2):
+            return None
+        best = search.best()
+        return best, measure(points.subset(sample), points, best[0][sample], k)
+
+    found = probe_until_recall(probe, cells, search.radii, sample, truth.indices, truth)
+    return found and Neighbors(*refine(search, *found[0]), "approximate", found[1])
+
+
+def probe_until_recall(
+    probe: Callable[[float, int], tuple[Outcome, Neighbors] | None],
+    cells: Cells,
+    radii: Array,
+    sample: Array,
+    neighbors: Array,
+    truth: Neighbors,
+) -> tuple[Outcome, float] | None:
+    """The first outcome of `probe(margin, n_probe)` with enough recall, and that recall.
+
+    `probe` also returns what it found for the sample, or None if the search would cost too much.
+    `sample` and its true `neighbors`, as rows of `cells`, show which margins are worth trying.
+    """
+    needed = _needed_margins(cells, radii, sample, neighbors[:, 1:])
+    n_probe = _needed_probes(cells, sample, neighbors[:, 1:])
+    for margin in _safe_margin(needed), 1.2 * float(needed.max()) + 0.05:
+        if (probed := probe(margin, n_probe)) is None:
             break
-        candidates, half_squares = search.best()
-        checked = measure(points.subset(sample), points, candidates[sample], k)
+        outcome, found = probed
+        is_true = (found.indices[:, :, None] == truth.indices[:, None, :]).any(axis=2)
         # A row as near as the true k-th neighbour is as good as that one.
-        recall = float(
-            (checked.half_squared_distances[:, 1:] <= truth.half_squared_distances[:, -1:]).mean()
-        )
-        if recall >= RECALL:
-            return Neighbors(*tidied(search, candidates, half_squares), "approximate", recall)
+        is_true |= found.half_squared_distances <= truth.half_squared_distances[:, -1:]
+        if (recall := float(is_true[:, 1:].mean())) >= RECALL:
+            return outcome, recall
     return None
 
 
@@ -55,44 +77,35 @@ def routing(points: Points, rng: np.random.Generator) -> tuple[Array, Array | No
     return points.frame(slice(None)), None
 
 
-def calibrate(
-    cells: Cells, radii: Array, sample: Array, neighbors: Array
-) -> tuple[list[float], int]:
-    """The reaches to try in turn and the fan, from a sample of rows and their true neighbours."""
-    needed = _needed_reach(cells, radii, sample, neighbors)
-    reaches = [_safe_reach(needed), 1.2 * float(needed.max()) + 0.05]
-    return reaches, _needed_fan(cells, sample, neighbors)
-
-
-def _needed_reach(cells: Cells, radii: Array, sample: Array, neighbors: Array) -> np.ndarray:
-    """The reach at which each true pair of the sample is compared."""
+def _needed_margins(cells: Cells, radii: Array, sample: Array, neighbors: Array) -> np.ndarray:
+    """The margin at which each true pair of the sample is compared."""
     rows = sample[:, None]
-    outward = cells.wall_distances(rows, cells.homes[neighbors]) / radii[rows]
-    inward = cells.wall_distances(neighbors, cells.homes[rows]) / radii[neighbors]
+    outward = cells.boundary_distances(rows, cells.assignments[neighbors]) / radii[rows]
+    inward = cells.boundary_distances(neighbors, cells.assignments[rows]) / radii[neighbors]
     return to_host(cells.backend.xp.minimum(outward, inward))
 
 
-def _needed_fan(cells: Cells, sample: Array, neighbors: Array) -> int:
+def _needed_probes(cells: Cells, sample: Array, neighbors: Array) -> int:
     """How many cells around a row's own hold nearly all the true neighbours."""
     centres, xp = cells.centres, cells.backend.xp
     offsets = cells.backend.row_dots(centres, centres) / 2
-    remoteness = offsets - centres[cells.homes[sample]] @ centres.T
-    homes = to_host(xp.take_along_axis(remoteness, cells.homes[neighbors], axis=1))
-    ordered = np.sort(to_host(remoteness), axis=1)
-    ranks = [np.searchsorted(row, wanted) for row, wanted in zip(ordered, homes, strict=True)]
+    scores = offsets - centres[cells.assignments[sample]] @ centres.T
+    assignments = to_host(xp.take_along_axis(scores, cells.assignments[neighbors], axis=1))
+    ordered = np.sort(to_host(scores), axis=1)
+    ranks = [np.searchsorted(row, wanted) for row, wanted in zip(ordered, assignments, strict=True)]
     return max(int(np.quantile(ranks, 0.999)), 48)
 
 
-def _safe_reach(needed: np.ndarray) -> float:
-    """The least reach whose recall on the sample clears the goal by three standard errors."""
-    for reach in np.quantile(needed, np.linspace(RECALL + 0.004, 1, 33)):
-        recalls = (needed <= reach).mean(axis=1)
+def _safe_margin(needed: np.ndarray) -> float:
+    """The least margin whose recall on the sample clears the goal by three standard errors."""
+    for margin in np.quantile(needed, np.linspace(RECALL + 0.004, 1, 33)):
+        recalls = (needed <= margin).mean(axis=1)
         if recalls.mean() - 3 * recalls.std() / math.sqrt(len(recalls)) >= RECALL:
             break
-    return float(reach) + 1e-3
+    return float(margin) + 1e-3
 
 
-def tidied(search: CellSearch, candidates: Array, half_squares: Array) -> tuple[Array, Array]:
+def refine(search: CellSearch, candidates: Array, half_squares: Array) -> tuple[Array, Array]:
     """Measure again where a product cancelled, and search again where a list is not full."""
     points, xp, k = search.points, search.points.backend.xp, candidates.shape[1]
     spreads = xp.maximum(search.spreads, points.backend.row_peaks(search.spreads[candidates]))
@@ -102,7 +115,7 @@ def tidied(search: CellSearch, candidates: Array, half_squares: Array) -> tuple[
         candidates[rough], half_squares[rough], *_ = measure(
             points.subset(rough), points, candidates[rough], k
         )
-    short = xp.flatnonzero((candidates[:, -1] < 0) & (search.cells.homes >= 0))
+    short = xp.flatnonzero((candidates[:, -1] < 0) & (search.cells.assignments >= 0))
     if short.shape[0]:
         candidates[short], half_squares[short], *_ = exact_search(points.subset(short), points, k)
     return candidates, half_squares

@@ -1,4 +1,4 @@
-"""k-means cells, and the search that compares each cell with the rows near its walls."""
+"""An inverted file (IVF): k-means cells, each probed by the outside rows near its boundary."""
 
 import math
 from collections.abc import Callable
@@ -14,16 +14,16 @@ from gbssl.neighbors.shortlist import Shortlist
 _TRAINING_ROWS = 16  # for each centre, on top of a base that costs next to nothing
 _TRAINING_BASE = 16_384
 _TRIAL_CELLS = 24
-_VISITS_A_WAVE = 2**24  # bounds the memory for lists of visitors
+_PROBES_A_WAVE = 2**24  # bounds the memory for lists of probers
 
 
-def by_cell(visits: Array, count: int) -> list[Array]:
+def by_cell(probes: Array, count: int) -> list[Array]:
     """For each of `count` cells its rows in ascending order, from keys of cell << 32 | row."""
-    xp = backend_of(visits).xp
-    visits.sort()
-    starts = to_host(xp.searchsorted(visits, xp.arange(count + 1) << 32)).tolist()
-    visits &= 2**32 - 1
-    return [visits[start:stop] for start, stop in pairwise(starts)]
+    xp = backend_of(probes).xp
+    probes.sort()
+    starts = to_host(xp.searchsorted(probes, xp.arange(count + 1) << 32)).tolist()
+    probes &= 2**32 - 1
+    return [probes[start:stop] for start, stop in pairwise(starts)]
 
 
 def draw_centres(
@@ -34,7 +34,7 @@ def draw_centres(
     size = min(n, _TRAINING_BASE + _TRAINING_ROWS * count)
     training = np.sort(rng.choice(n, size, replace=False))
     centres = kmeans(coordinates_of(training), count, rng, rounds=5)
-    # Cells that lie together come together, so that their visitors are still in the cache.
+    # Nearby cells get nearby numbers, so that the rows that probe them are still in the cache.
     regions = nearest_centres(centres, kmeans(centres, 1 + count // 48, rng, rounds=3))
     return centres[backend_of(centres).xp.argsort(regions, stable=True)]
 
@@ -50,125 +50,125 @@ def draw_cells(coordinates: Array, rng: np.random.Generator) -> "Cells":
 class Cells:
     """A partition of points by their nearest centre, in the space of `coordinates`.
 
-    A row whose home is -1 belongs to a cell on another machine, and can only visit.
+    A row assigned to -1 belongs to a cell on another machine, and can only probe.
     """
 
-    def __init__(self, coordinates: Array, centres: Array, homes: Array) -> None:
+    def __init__(self, coordinates: Array, centres: Array, assignments: Array) -> None:
         backend = self.backend = backend_of(centres)
-        self.coordinates, self.centres, self.homes = coordinates, centres, homes
-        self.members = by_cell(homes << 32 | backend.xp.arange(homes.shape[0]), centres.shape[0])
+        self.coordinates, self.centres, self.assignments = coordinates, centres, assignments
+        self.members = by_cell(
+            assignments << 32 | backend.xp.arange(assignments.shape[0]), centres.shape[0]
+        )
         self.occupied = [cell for cell, rows in enumerate(self.members) if rows.shape[0]]
 
-    def wall_distances(self, rows: Array, cells: Array) -> Array:
-        """How far each row is from the wall between its own cell and the cell paired with it."""
+    def boundary_distances(self, rows: Array, cells: Array) -> Array:
+        """How far each row is from the hyperplane between its own cell and the one in `cells`."""
         dots, xp = self.backend.row_dots, self.backend.xp
-        home = self.centres[self.homes[rows]]
-        outward = self.centres[cells] - home
+        centre = self.centres[self.assignments[rows]]
+        outward = self.centres[cells] - centre
         apart = xp.sqrt(dots(outward, outward))
-        return apart / 2 - dots(self.coordinates[rows] - home, outward) / xp.maximum(apart, 1e-30)
+        return apart / 2 - dots(self.coordinates[rows] - centre, outward) / xp.maximum(apart, 1e-30)
 
-    def visitors(
-        self, near: Array, far: Array, fan: int, homes: slice = slice(None)
+    def probers(
+        self, near: Array, far: Array, n_probe: int, sources: slice = slice(None)
     ) -> list[Array]:
-        """For each cell, the outside rows whose distance from its wall is from `near` to `far`.
+        """For each cell, the outside rows whose distance from its boundary is in (`near`, `far`].
 
-        A row looks only at the `fan` cells that lie closest to its own. `homes` selects the
+        A row looks only at the `n_probe` cells that lie closest to its own. `sources` selects the
         occupied cells whose rows are considered.
         """
         xp, dots = self.backend.xp, self.backend.row_dots
         offsets = dots(self.centres, self.centres) / 2
 
-        def visits(cell: int) -> Array:
-            rows, home = self.members[cell], self.centres[cell]
-            remoteness = offsets - self.centres @ home
-            remoteness[cell] = np.inf
-            others = xp.argsort(remoteness, stable=False)[: min(fan, offsets.shape[0] - 1)]
-            outward = self.centres[others] - home
+        def probes(cell: int) -> Array:
+            rows, centre = self.members[cell], self.centres[cell]
+            scores = offsets - self.centres @ centre
+            scores[cell] = np.inf
+            others = xp.argsort(scores, stable=False)[: min(n_probe, offsets.shape[0] - 1)]
+            outward = self.centres[others] - centre
             apart = xp.maximum(xp.sqrt(dots(outward, outward)), 1e-30)
-            walls = (home - self.coordinates[rows]) @ (outward / apart[:, None]).T
-            walls += apart / 2
-            hits = xp.flatnonzero(walls <= far[rows][:, None])
-            visitors = rows[hits // others.shape[0]]
-            is_new = walls.reshape(-1)[hits] > near[visitors]
-            return (others[hits % others.shape[0]] << 32 | visitors)[is_new]
+            distances = (centre - self.coordinates[rows]) @ (outward / apart[:, None]).T
+            distances += apart / 2
+            hits = xp.flatnonzero(distances <= far[rows][:, None])
+            probers = rows[hits // others.shape[0]]
+            is_new = distances.reshape(-1)[hits] > near[probers]
+            return (others[hits % others.shape[0]] << 32 | probers)[is_new]
 
-        found = self.backend.map(visits, self.occupied[homes])
+        found = self.backend.map(probes, self.occupied[sources])
         return by_cell(xp.concatenate(found), len(self.members))
 
 
 class CellSearch:
-    """Shortlists from the pairs inside each cell, and between a cell and its visitors.
+    """Shortlists from the pairs inside each cell, and between a cell and the rows that probe it.
 
-    A tile serves both of its sides, so a pair is found if either row visits the other's cell.
-    That takes a third as many visits as asking each row to find its own neighbours.
+    A tile serves both of its sides, so a pair is found if either row probes the other's cell.
+    That takes a third as many probes as asking each row to find its own neighbours.
     """
 
     def __init__(
-        self, points: DensePoints, cells: Cells, length: int, hosted: Shortlist | None = None
+        self, points: DensePoints, cells: Cells, length: int, inner: Shortlist | None = None
     ) -> None:
-        """`hosted` takes up a search in which the pairs inside each cell have been compared."""
+        """`inner` takes up a search in which the pairs inside each cell have been compared."""
         backend, xp = points.backend, points.backend.xp
         self.points, self.cells = points, cells
         self.spreads = xp.zeros(len(points), dtype=np.float32)
-        """Each row's gap from the middle of its cell. Rounding errors are in proportion to it."""
-        self.hosted = hosted or Shortlist(backend, len(points), length)
-        if hosted is None:
+        """|x - origin|² / 2 in each row's cell. Rounding errors are in proportion to it."""
+        self.inner = inner or Shortlist(backend, len(points), length)
+        if inner is None:
             self._compare(cells.members, None)
-        # Two rows may visit each other's cells, so what a row finds abroad is kept apart.
-        self._abroad = Shortlist(backend, len(points), length)
-        self._abroad.limits = self.hosted.limits
-        limits = self.hosted.limits
+        # Two rows may probe each other's cells, so what a row finds by probing is kept apart.
+        self._outer = Shortlist(backend, len(points), length)
+        self._outer.limits = self.inner.limits
+        limits = self.inner.limits
         known = xp.isfinite(limits)
         typical = xp.where(known, limits, 0).sum() / xp.maximum(known.sum(), 1)
         self.radii = xp.sqrt(2 * xp.where(known, limits, typical.astype(np.float32))) + 1e-30
         """How far each row's neighbours are, judged from its own cell."""
-        self.reach = -math.inf
+        self.margin = -math.inf
 
-    def widen(self, reach: float, fan: int, most_pairs: float = math.inf) -> bool:
-        """Let rows cross the walls within `reach` times their radius, if that is affordable."""
-        cells, near, far = self.cells, self.radii * self.reach, self.radii * reach
+    def widen(self, margin: float, n_probe: int, most_pairs: float = math.inf) -> bool:
+        """Probe the cells within `margin` times each row's radius, unless that is too costly."""
+        cells, near, far = self.cells, self.radii * self.margin, self.radii * margin
         step = max(len(cells.occupied) // _TRIAL_CELLS, 1)
-        trial = cells.visitors(near, far, fan, slice(None, None, step))
-        if (
-            step * sum(len(a) * len(b) for a, b in zip(cells.members, trial, strict=True))
-            > most_pairs
-        ):
+        trial = cells.probers(near, far, n_probe, slice(None, None, step))
+        pairs = sum(len(a) * len(b) for a, b in zip(cells.members, trial, strict=True))
+        if step * pairs > most_pairs:
             return False
-        waves = min(step * sum(map(len, trial)) // _VISITS_A_WAVE + 1, len(cells.occupied))
+        waves = min(step * sum(map(len, trial)) // _PROBES_A_WAVE + 1, len(cells.occupied))
         for wave in range(waves):
-            self.visit(cells.visitors(near, far, fan, slice(wave, None, waves)))
-        self.reach = reach
+            self.probe(cells.probers(near, far, n_probe, slice(wave, None, waves)))
+        self.margin = margin
         return True
 
-    def visit(self, visitors: list[Array]) -> None:
-        self._compare(visitors, self._abroad)
+    def probe(self, probers: list[Array]) -> None:
+        self._compare(probers, self._outer)
 
-    def _compare(self, visitors: list[Array], abroad: Shortlist | None) -> None:
+    def _compare(self, probers: list[Array], outer: Shortlist | None) -> None:
         points, size = self.points, self.points.backend.tile_rows
 
-        def host(cell: int) -> None:
-            members, guests = self.cells.members[cell], visitors[cell]
+        def compare(cell: int) -> None:
+            members, probing = self.cells.members[cell], probers[cell]
             frame = points.frame(members)
             for part in spans(members.shape[0], size):
                 rows = members[part]
                 left, self.spreads[rows] = points.plain_panel(rows, frame, left=True)
-                for batch in spans(guests.shape[0], min(size**2 // rows.shape[0], 4 * size)):
-                    tile = left @ points.plain_panel(guests[batch], frame, left=False)[0].T
-                    self.hosted.offer(rows, guests[batch], tile)
-                    if abroad is not None:
-                        abroad.offer(guests[batch], rows, tile.T)
+                for batch in spans(probing.shape[0], min(size**2 // rows.shape[0], 4 * size)):
+                    tile = left @ points.plain_panel(probing[batch], frame, left=False)[0].T
+                    self.inner.offer(rows, probing[batch], tile)
+                    if outer is not None:
+                        outer.offer(probing[batch], rows, tile.T)
 
-        points.backend.map(host, self.cells.occupied, "Neighbours")
+        points.backend.map(compare, self.cells.occupied, "Neighbours")
 
     def best(self) -> tuple[Array, Array]:
-        """Each row's candidates, with -1 for none, and their gaps as the products gave them."""
-        backend, xp, length = self.points.backend, self.points.backend.xp, self.hosted.length
+        """Each row's candidates, with -1 for none, and |x - y|² / 2 as the products gave it."""
+        backend, xp, length = self.points.backend, self.points.backend.xp, self.inner.length
 
         candidates = xp.empty((len(self.points), length), dtype=np.int32)
         half_squares = xp.empty((len(self.points), length))
 
         def merge(rows: slice) -> None:
-            found = xp.concatenate([self.hosted.keys[rows], self._abroad.keys[rows]], axis=1)
+            found = xp.concatenate([self.inner.keys[rows], self._outer.keys[rows]], axis=1)
             by_column = keys.swap(found)
             by_column.sort(axis=1)
             found = keys.swap(by_column)

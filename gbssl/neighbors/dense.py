@@ -1,11 +1,12 @@
 """Dense rows as points."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
-from gbssl.backends import Array
-from gbssl.neighbors.points import Points, mix
+from gbssl.backends import Array, Sparse
+from gbssl.neighbors.points import Points, Rows, mix
 
 _FRAME_ROWS = 15
 _STRIDE = 2_654_435_761  # a large prime, so that the sample follows no period in the data
@@ -13,8 +14,18 @@ _QUICK_COLUMNS = 12
 
 
 def rounding_share(terms: Any, dtype: Any) -> Any:
-    """The most that rounding adds to a gap from `terms` products, as a share of the half norms."""
+    """The most that rounding adds to a sum of `terms` products, as a share of the half norms."""
     return (terms + 8) * float(np.finfo(dtype).eps)
+
+
+def rough_median(points: Rows, rows: Array | slice = slice(None)) -> Array:
+    """Each column's median over a few of the rows: a centre that outliers do not move."""
+    xp = points.backend.xp
+    rows = xp.arange(*rows.indices(len(points))) if isinstance(rows, slice) else rows
+    few = points.gather(rows[xp.arange(1, _FRAME_ROWS + 1) * _STRIDE % rows.shape[0]])
+    sample = few.dense(slice(None)).T.copy()
+    sample.sort(axis=1)
+    return sample[:, sample.shape[1] // 2].copy()
 
 
 class DensePoints(Points):
@@ -45,22 +56,34 @@ class DensePoints(Points):
         lengths = self.lengths[source].astype(block.dtype)
         return block / self.backend.xp.where(lengths > 0, lengths, 1)[..., None]
 
+    def _chunkwise(self, function: Callable[[Array], Any]) -> list[Any]:
+        chunks = self.backend.chunks(len(self), self.width)
+        return self.backend.map(lambda rows: function(self.dense(rows)), chunks)
+
+    def sparse(self, rows: Array | slice) -> Sparse:
+        sparse, some = self.backend.sparse, self.subset(self.backend.xp.arange(len(self))[rows])
+        return sparse.vstack(some._chunkwise(sparse.csr_array), format="csr")
+
+    def in_columns(self, rows: slice, columns: Array) -> Array:
+        block = self.dense(rows)
+        return block if columns.shape[0] == self.width else block.take(columns, axis=1)
+
+    def column_counts(self) -> Array:
+        return sum(self._chunkwise(lambda block: (block != 0).sum(axis=0)))
+
+    def dots(self, rows: slice, vector: Array) -> Array:
+        return self.backend.row_dots(self.dense(rows, np.float64), vector)
+
     def frame(self, rows: Array | slice) -> Array:
         """An origin among the rows: the nearer it is, the less a product cancels."""
-        xp = self.backend.xp
-        rows = xp.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
-        sample = self.dense(rows[xp.arange(1, _FRAME_ROWS + 1) * _STRIDE % rows.shape[0]])
-        sample = sample.T.copy()
-        sample.sort(axis=1)
-        return sample[:, sample.shape[1] // 2].copy()  # the median, which outliers leave alone
+        return rough_median(self, rows)
 
     def panel(
         self, rows: Array | slice, frame: Array, *, left: bool, dtype: Any = np.float32
     ) -> Array:
         panel, halves = self.plain_panel(rows, frame, left=left, dtype=dtype)
-        slack = halves * rounding_share(self.width, dtype) + self.width * float(
-            np.finfo(dtype).tiny
-        )
+        underflow = self.width * float(np.finfo(dtype).tiny)
+        slack = halves * rounding_share(self.width, dtype) + underflow
         if self.lengths is not None:  # dividing by the length rounded too
             slack += 6 * float(np.finfo(dtype).eps) * self.backend.xp.sqrt(halves)
         panel[:, -1 - left] -= slack
@@ -69,7 +92,7 @@ class DensePoints(Points):
     def plain_panel(
         self, rows: Array | slice, frame: Array, *, left: bool, dtype: Any = np.float32
     ) -> tuple[Array, Array]:
-        """Rows [x, |x|²/2, 1] or [-y, 1, |y|²/2], whose product is the gap; and the half norms."""
+        """Rows [x, |x|²/2, 1] or [-y, 1, |y|²/2], whose product is |x - y|²/2; and the |x|²/2."""
         backend, xp = self.backend, self.backend.xp
         rows = xp.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
         panel = xp.empty((rows.shape[0], self.width + 2), dtype=dtype)

@@ -6,7 +6,7 @@ import numpy as np
 
 from gbssl.backends import Array, backend_of
 from gbssl.neighbors.exact import Neighbors, nearest_first
-from gbssl.neighbors.points import Points
+from gbssl.neighbors.points import Rows
 
 
 class Copies(NamedTuple):
@@ -20,24 +20,15 @@ class Copies(NamedTuple):
         return self.firsts.shape[0] == self.groups.shape[0]
 
 
-def find_copies(points: Points, confirm: bool = True) -> Copies:
-    """Without `confirm`, rows with the same thorough fingerprint are taken to be equal."""
-    backend, xp = points.backend, points.backend.xp
+def find_copies(points: Rows) -> Copies:
+    xp = points.backend.xp
     usable = suspects = twins = points.with_direction()
     for thorough in False, True:
         if suspects.shape[0]:
             suspects, twins = _sharing(suspects, points.fingerprints(suspects, thorough))
-
-    def equal(chunk: slice) -> Array:
-        return points.half_squared_distances(suspects[chunk], points, twins[chunk, None])[:, 0] == 0
-
     originals = xp.arange(len(points))
-    if not confirm:
-        originals[suspects] = twins
-    elif suspects.shape[0]:
-        chunks = backend.chunks(suspects.shape[0], points.row_cost)
-        confirmed = xp.concatenate(backend.map(equal, chunks))
-        originals[suspects] = xp.where(confirmed, twins, suspects)
+    if suspects.shape[0]:
+        originals[suspects] = xp.where(points.are_equal(suspects, twins), twins, suspects)
     firsts = usable[originals[usable] == usable]
     groups = xp.full(len(points), -1, dtype=np.int64)
     groups[firsts] = xp.arange(firsts.shape[0])
@@ -75,13 +66,9 @@ def with_copies(found: Neighbors, copies: Copies, k: int) -> Neighbors:
         half_squares = xp.where(
             real, found.half_squared_distances[chunk][:, :, None], np.inf
         ).reshape(rows.shape)
-        half_squares, rows = nearest_first(
-            half_squares, rows, rows.shape[1], xp
-        )  # by row, to settle ties
+        half_squares, rows = nearest_first(half_squares, rows, rows.shape[1], xp)  # ties: by row
         return nearest_first(rows, half_squares, k, xp)
 
     chunks = backend.chunks(found.indices.shape[0], found.indices.shape[1] * depth.shape[0])
     indices, half_squares = zip(*backend.map(expand, chunks), strict=True)
-    return found._replace(
-        indices=xp.concatenate(indices), half_squared_distances=xp.concatenate(half_squares)
-    )
+    return found.with_lists(xp.concatenate(indices), xp.concatenate(half_squares))

@@ -10,7 +10,7 @@ from gbssl.neighbors.points import Points
 from gbssl.neighbors.shortlist import sweep
 
 SPARE = 3  # extra candidates, whose bounds prove that no other row is nearer
-_TIE = 2.0**-40  # gaps that differ by a smaller share are equal but for rounding
+_TIE = 2.0**-40  # distances that differ by a smaller share are equal but for rounding
 
 
 class Neighbors(NamedTuple):
@@ -21,6 +21,9 @@ class Neighbors(NamedTuple):
     search: str = "exact"
     recall: float = 1.0
 
+    def with_lists(self, indices: Array, half_squares: Array) -> "Neighbors":
+        return Neighbors(indices, half_squares, self.search, self.recall)
+
 
 def exact_search(queries: Points, base: Points, k: int) -> Neighbors:
     """The `k` rows of `base` nearest to each query. A row of `base` is its own nearest."""
@@ -29,7 +32,7 @@ def exact_search(queries: Points, base: Points, k: int) -> Neighbors:
 
 
 def certify(queries: Points, base: Points, candidates: Array, floors: Array, k: int) -> Neighbors:
-    """The true neighbours, given candidates and a lower bound on the gap to any other row."""
+    """The true neighbours, given candidates and a lower bound on |x - y|² / 2 for other rows."""
     found = measure(queries, base, candidates, k)
     if candidates.shape[1] < len(base):
         doubtful = base.backend.xp.flatnonzero(~is_proved(found, floors))
@@ -70,14 +73,14 @@ def measure(queries: Points, base: Points, candidates: Array, k: int) -> Neighbo
 
 
 def nearest_first(columns: Array, half_squares: Array, k: int, xp: Any) -> tuple[Array, Array]:
-    """The `k` best of each row; equal gaps keep their order."""
+    """The `k` best of each row; ties keep their order."""
     order = xp.argsort(half_squares, axis=1, stable=True)[:, :k]
     order += xp.arange(0, half_squares.size, half_squares.shape[1])[:, None]
     return columns.reshape(-1)[order], half_squares.reshape(-1)[order]
 
 
 def _rounded(half_squares: Array, points: Points) -> Array:
-    """Gaps to 40 bits, so that the order of a sum does not break a tie."""
+    """To 40 bits, so that the order of a sum does not break a tie."""
     if points.metric == "cosine":
         half_squares = points.backend.xp.where(half_squares < 1e-30, 0.0, half_squares)
     return ((half_squares.view(np.int64) + 2**11) & -(2**12)).view(np.float64)

@@ -1,8 +1,8 @@
 """Exact search that rules most pairs out in a few principal components.
 
-The gap in the first r components, plus the squared difference of the lengths that are left over,
-is a lower bound on the true gap. A quick search of nearby cells gives each row a limit; then each
-cell is multiplied in full only with the rows that some member's limit lets through.
+With P the projection on r components and Q = I - P, |x - y|² >= |Px - Py|² + (|Qx| - |Qy|)².
+A quick search of nearby cells gives each row a limit; then each cell is
+multiplied in full only with the rows that some member's limit lets through.
 """
 
 import numpy as np
@@ -14,9 +14,8 @@ from gbssl.neighbors.exact import SPARE, Neighbors, certify
 from gbssl.neighbors.shortlist import Shortlist
 from gbssl.neighbors.sketch import Sketch, fit_subspace, sketch
 
-MIN_WIDTH = 96
 _COARSE = 24
-_QUICK_REACH, _QUICK_FAN = 0.12, 32
+_QUICK_MARGIN, _QUICK_PROBES = 0.12, 32
 _TRIAL_CELLS = 8
 _OVERHEAD = 16  # what looking at an entry of a tile costs, counted in columns of a product
 
@@ -30,7 +29,7 @@ def screened_search(points: DensePoints, k: int, rng: np.random.Generator) -> Ne
     projected = sketch(points, subspace.origin, subspace.basis)
     cells = draw_cells(backend.xp.ascontiguousarray(projected.coordinates[:, :_COARSE]), rng)
     quick = CellSearch(points, cells, k + SPARE)
-    quick.widen(_QUICK_REACH, _QUICK_FAN)
+    quick.widen(_QUICK_MARGIN, _QUICK_PROBES)
     shortlist = Shortlist(backend, n, k + SPARE)
     shortlist.limits = (quick.best()[1][:, -1] * 1.001).astype(np.float32)
     screens = [_Screen(projected, width, points.width) for width in (_COARSE, len(subspace.shares))]
@@ -61,7 +60,7 @@ def screened_search(points: DensePoints, k: int, rng: np.random.Generator) -> Ne
 
 
 class _Screen:
-    """Lower bounds on gaps from the first `width` components."""
+    """Lower bounds on half squared distances, from the first `width` components."""
 
     def __init__(self, projected: Sketch, width: int, full_width: int) -> None:
         backend = self.backend = backend_of(projected.squares)

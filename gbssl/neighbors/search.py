@@ -4,12 +4,12 @@ import numpy as np
 
 from gbssl.backends import Array, backend_of
 from gbssl.inputs import Features
-from gbssl.neighbors import screened
 from gbssl.neighbors.approximate import approximate_search
 from gbssl.neighbors.dense import DensePoints
 from gbssl.neighbors.duplicates import find_copies, with_copies
 from gbssl.neighbors.exact import Neighbors, exact_search
-from gbssl.neighbors.points import Points
+from gbssl.neighbors.points import Points, Rows
+from gbssl.neighbors.screened import screened_search
 from gbssl.neighbors.sparse import SparsePoints
 from gbssl.neighbors.tree import tree_columns, tree_search
 
@@ -20,11 +20,15 @@ _NARROW = 32  # sparse rows this short take less room as dense ones
 
 
 def as_points(features: Features, metric: str) -> Points:
-    if not features.is_sparse:
-        return DensePoints(features.values, features.peak, metric)
-    if features.shape[1] <= _NARROW:
-        return DensePoints(features.values.toarray(), features.peak, metric)
-    return SparsePoints(features.values, features.peak, metric)
+    is_narrow = features.is_sparse and features.shape[1] <= _NARROW
+    values = features.values.toarray() if is_narrow else features.values
+    return points_of(values, features.peak, metric)
+
+
+def points_of(values: Array, peak: float = 1.0, metric: str = "euclidean") -> Points:
+    """The rows of a dense or CSR matrix whose largest magnitude is about `peak`."""
+    kind = SparsePoints if backend_of(values).sparse.issparse(values) else DensePoints
+    return kind(values, peak, metric)
 
 
 def _check_affordable(points: Points, k: int) -> None:
@@ -37,7 +41,7 @@ def are_few(rows: int, k: int) -> bool:
     return rows < max(_FEW_ROWS, 64 * k)
 
 
-def all_pairs_cost(points: Points) -> float:
+def all_pairs_cost(points: Rows) -> float:
     return len(points) ** 2 * (points.width + 100)
 
 
@@ -48,14 +52,14 @@ def search_distinct(points: Points, k: int, search: str, seed: int) -> Neighbors
     if not isinstance(points, DensePoints) or are_few(n, k):
         return exact_search(points, points, k)
     rng = np.random.default_rng(seed)
-    if backend.searches_trees and (columns := tree_columns(points, k, rng)) is not None:
-        return tree_search(points, columns, k)
+    if backend.kd_tree and (columns := tree_columns(points, k, rng)) is not None:
+        return tree_search(points, columns, k, backend.kd_tree)
     is_cheap = all_pairs_cost(points) <= backend.cheap_flops
     found = None
     if search == "approximate" or (search == "auto" and not is_cheap):
         found = approximate_search(points, k, rng)
-    elif not is_cheap and points.width >= screened.MIN_WIDTH and backend.reads_cheaply:
-        found = screened.screened_search(points, k, rng)
+    elif not is_cheap and points.width >= backend.screened_width:
+        found = screened_search(points, k, rng)
     return found or exact_search(points, points, k)
 
 
@@ -74,11 +78,9 @@ def nearest_others(points: Points, k: int, search: str, seed: int) -> Neighbors:
         found = search_distinct(points.subset(copies.firsts), min(k + 1, count), search, seed)
         found = with_copies(found, copies, width)
         groups = copies.groups[usable]
-        indices[usable, :width], half_squares[usable, :width] = (
-            found.indices[groups],
-            found.half_squared_distances[groups],
-        )
-    return without_self(found._replace(indices=indices, half_squared_distances=half_squares))
+        indices[usable, :width] = found.indices[groups]
+        half_squares[usable, :width] = found.half_squared_distances[groups]
+    return without_self(found.with_lists(indices, half_squares))
 
 
 def without_self(found: Neighbors) -> Neighbors:
@@ -86,14 +88,6 @@ def without_self(found: Neighbors) -> Neighbors:
     xp = backend_of(found.indices).xp
     is_self = found.indices == xp.arange(found.indices.shape[0])[:, None]
     if bool(is_self[:, 0].all()):
-        return found._replace(
-            indices=found.indices[:, 1:], half_squared_distances=found.half_squared_distances[:, 1:]
-        )
+        return found.with_lists(found.indices[:, 1:], found.half_squared_distances[:, 1:])
     passed = is_self.cumsum(axis=1)[:, :-1] > 0
-
-    def drop(table: Array) -> Array:
-        return xp.where(passed, table[:, 1:], table[:, :-1])
-
-    return found._replace(
-        indices=drop(found.indices), half_squared_distances=drop(found.half_squared_distances)
-    )
+    return found.with_lists(*(xp.where(passed, table[:, 1:], table[:, :-1]) for table in found[:2]))

@@ -37,9 +37,8 @@ class Shortlist:
         """Consider a tile of bounds between `rows` and ascending `columns`."""
         xp = self.backend.xp
         found = self.backend.smallest(tile, self.limits[rows].copy(), columns, self.length)
-        if self.backend.reads_cheaply and not isinstance(rows, slice):
-            improved = xp.flatnonzero(found[:, 0] != keys.EMPTY)
-            rows, found = rows.take(improved), found.take(improved, axis=0)
+        if not isinstance(rows, slice):
+            rows, found = self.backend.drop_empty(rows, found)
         with self._lock:
             merged = xp.concatenate([self.keys[rows], found], axis=1)
             merged.sort(axis=1)
@@ -56,12 +55,12 @@ def sweep(queries: Points, base: Points, length: int) -> Shortlist:
     frame = base.frame(slice(None))
     symmetric = queries is base
     strips = spans(len(queries), backend.tile_rows)
-    pillars = strips if symmetric else spans(len(base), backend.tile_rows)
+    column_strips = strips if symmetric else spans(len(base), backend.tile_rows)
     held = _HELD_ELEMENTS // (backend.tile_rows * min(base.row_cost, 4096))
     groups = spans(len(strips), min(held, _HELD_STRIPS))
 
     def scan(lefts: dict[int, Any], place: int) -> None:
-        columns = pillars[place]
+        columns = column_strips[place]
         right = base.panel(columns, frame, left=False)
         for strip in reversed(lefts):
             if not symmetric or strip <= place:
@@ -73,7 +72,7 @@ def sweep(queries: Points, base: Points, length: int) -> Shortlist:
     with Progress("Neighbours", len(strips)) as progress:
         for group in groups:
             panels = backend.map(partial(queries.panel, frame=frame, left=True), strips[group])
-            places = range(group.start if symmetric else 0, len(pillars))
+            places = range(group.start if symmetric else 0, len(column_strips))
             backend.map(partial(scan, dict(enumerate(panels, group.start))), places[::-1])
             progress.show(group.stop)
     return shortlist

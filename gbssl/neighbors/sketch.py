@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gbssl.backends import Array
+from gbssl.backends import Array, backend_of
 from gbssl.decomposition.subspace import leading_directions
-from gbssl.neighbors.points import Points
+from gbssl.neighbors.points import Points, Rows
 
 _SAMPLE_ROWS = 2048
 
@@ -25,17 +25,24 @@ class Sketch(NamedTuple):
     """Each point's whole squared distance from the origin."""
 
 
-def sample_rows(points: Points, count: int, rng: np.random.Generator) -> Array:
+def sample_rows(points: Rows, count: int, rng: np.random.Generator) -> Array:
     rows = rng.choice(len(points), min(count, len(points)), replace=False)
     return points.backend.upload(np.sort(rows))
 
 
+def clip_outliers(centred: Array, most: float) -> Array:
+    """A sample for PCA, in float32, with no row longer than `most` times the median length."""
+    backend, clipped = backend_of(centred), centred.astype(np.float32)
+    lengths = backend.xp.sqrt(backend.squared_norms(clipped))
+    limit = most * backend.xp.median(lengths) + 1e-30
+    clipped *= (limit / backend.xp.maximum(lengths, limit))[:, None]
+    return clipped
+
+
 def fit_subspace(points: Points, width: int, rng: np.random.Generator) -> Subspace:
-    xp, rows = points.backend.xp, sample_rows(points, _SAMPLE_ROWS, rng)
+    rows = sample_rows(points, _SAMPLE_ROWS, rng)
     origin = points.frame(rows)
-    sample = (points.dense(rows) - origin).astype(np.float32)
-    lengths = xp.sqrt(points.backend.row_dots(sample, sample)) + 1e-30
-    sample *= xp.minimum(3 * xp.median(lengths) / lengths, 1)[:, None]  # outliers get no more say
+    sample = clip_outliers(points.dense(rows) - origin, 3)
     mean = sample.mean(axis=0)
     return Subspace(origin + mean, *leading_directions(sample - mean, width, rng))
 

@@ -25,11 +25,10 @@ class _Panel(NamedTuple):
 class SparsePoints(Points):
     def _row_lengths(self) -> Array:
         data = self.values.data.astype(np.float64) * self.scale
-        squares = self.backend.with_data(self.values, data * data)
-        return self.backend.xp.sqrt(self.backend.row_sums(squares))
+        scaled = self.backend.with_data(self.values, data)
+        return self.backend.xp.sqrt(self.backend.squared_norms(scaled))
 
     def sparse(self, rows: Array | slice) -> Sparse:
-        """The coordinates of some points, in float64."""
         source = self._source(rows)
         block = self.values[source]
         data = block.data.astype(np.float64) * self.scale
@@ -42,6 +41,16 @@ class SparsePoints(Points):
         if isinstance(rows, slice):
             return self.sparse(rows).toarray()
         return self.sparse(rows.reshape(-1)).toarray().reshape(*rows.shape, self.width)
+
+    def in_columns(self, rows: slice, columns: Array) -> Array:
+        return self.sparse(rows)[:, columns].toarray()
+
+    def column_counts(self) -> Array:
+        block = self.sparse(slice(None))
+        return self.backend.xp.bincount(block.indices, block.data != 0, minlength=self.width)
+
+    def dots(self, rows: slice, vector: Array) -> Array:
+        return self.sparse(rows) @ vector
 
     @cached_property
     def _common_columns(self) -> tuple[Array, int]:
@@ -62,7 +71,7 @@ class SparsePoints(Points):
     ) -> _Panel:
         backend, xp = self.backend, self.backend.xp
         (places, width), block = frame, self.sparse(rows)
-        squares = backend.row_sums(backend.with_data(block, block.data * block.data))
+        squares = backend.squared_norms(block)
         terms = xp.diff(block.indptr)
         data = (block.data if left else -block.data).astype(dtype)
         place = places[block.indices]
@@ -87,8 +96,7 @@ class SparsePoints(Points):
 
     def half_squared_distances(self, rows: Array, base: Self, columns: Array) -> Array:
         differences = self._differences(rows, base, columns)
-        squares = self.backend.with_data(differences, differences.data * differences.data)
-        return self.backend.row_sums(squares).reshape(columns.shape) / 2
+        return self.backend.squared_norms(differences).reshape(columns.shape) / 2
 
     def local_grams(self, rows: Array, base: Self, columns: Array) -> Array:
         backend, xp, k = self.backend, self.backend.xp, columns.shape[1]

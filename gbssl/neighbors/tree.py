@@ -1,5 +1,8 @@
 """Exact search by k-d tree, for data that varies in few columns. It runs on the host."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from gbssl.backends import Array, spans
@@ -25,16 +28,14 @@ def tree_columns(points: Points, k: int, rng: np.random.Generator) -> Array | No
     return order if points.width <= _MOST_DIMENSIONS else order[:needed]
 
 
-def tree_search(points: Points, columns: Array, k: int) -> Neighbors:
+def tree_search(points: Points, columns: Array, k: int, build: Callable[[Array], Any]) -> Neighbors:
     """Distances in some columns bound the true ones from below, which `certify` completes."""
-    from scipy.spatial import KDTree
-
     backend, n = points.backend, len(points)
     chunks = backend.chunks(n, points.width)
     coordinates = np.concatenate(
         backend.map(lambda rows: points.dense(rows, np.float64)[:, columns], chunks)
     )
-    tree = KDTree(coordinates, leafsize=32, balanced_tree=False)
+    tree = build(coordinates)
 
     def shortlist(rows: Array, length: int) -> tuple[Array, Array]:
         def query(span: slice) -> tuple[Array, Array]:
@@ -52,10 +53,7 @@ def tree_search(points: Points, columns: Array, k: int) -> Neighbors:
     doubtful = np.flatnonzero(~is_proved(found, floors))
     if len(doubtful):
         again = certify(points.subset(rows[doubtful]), points, *shortlist(rows[doubtful], 4 * k), k)
-        found.indices[doubtful], found.half_squared_distances[doubtful] = (
-            again.indices,
-            again.half_squared_distances,
-        )
+        found.indices[doubtful], found.half_squared_distances[doubtful] = again[:2]
     places = np.empty_like(rows)
     places[rows] = np.arange(n)
     return Neighbors(found.indices[places], found.half_squared_distances[places], "tree")

@@ -26,7 +26,7 @@ def predicted_blocks(outcome: Outcome, space: Space, new: Features) -> Iterator[
     weights = old.backend.xp.zeros((len(located), k))
     if usable.shape[0] and k:
         found = space.nearest(located.subset(usable), k)
-        max_distance = space.embedding.max_distance if space.recipe.is_adaptive else np.inf
+        max_distance = space.transform.max_distance if space.recipe.is_adaptive else np.inf
         rows[usable] = space.copies.firsts[found.indices]
         weights[usable] = _weights(found.half_squared_distances) * (
             found.half_squared_distances < max_distance

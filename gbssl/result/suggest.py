@@ -6,7 +6,6 @@ import numpy as np
 
 from gbssl.backends import spans, to_host
 from gbssl.methods import Method
-from gbssl.methods.topology import components
 from gbssl.result.survey import Survey
 
 _JUDGES = 8192  # the rows on which a candidate's worth is measured
@@ -61,7 +60,7 @@ def _greedy(offers: np.ndarray, mass: np.ndarray, doubt: np.ndarray, count: int)
 
 def _in_unlabelled_components(method: Method, degrees: np.ndarray, count: int) -> np.ndarray:
     """The best-connected row of each, largest first. Crumbs get at most a quarter of the picks."""
-    pieces, given = components(method.graph), method.labels.rows
+    pieces, given = method.graph.edges.components, method.labels.rows
     sizes = np.bincount(pieces)
     sizes[pieces[given]] = 0
     order = np.lexsort((-degrees, pieces, -sizes[pieces]))

@@ -3,12 +3,14 @@
 from gbssl.solvers.cg import after_steps
 from gbssl.solvers.dispatch import SOLVERS, SolverOptions, prepare_solver
 from gbssl.solvers.neumann import neumann_bound
-from gbssl.solvers.system import Solution, Status, System
-from gbssl.solvers.transition import Transition
+from gbssl.solvers.system import Solution, Solver, Status, System
+from gbssl.solvers.transition import LocalTransition, Transition
 
 __all__ = [
     "SOLVERS",
+    "LocalTransition",
     "Solution",
+    "Solver",
     "SolverOptions",
     "Status",
     "System",

@@ -17,7 +17,6 @@ from gbssl.solvers.cg import symmetric_sources
 from gbssl.solvers.monitor import Monitor
 from gbssl.solvers.system import System
 
-_WIDTHS = 2, 64  # one column has no partners, and wide blocks cost more in dense products
 _FEW_ROWS = 500
 _SMOOTHING = 0.95  # at 1, a bipartite graph would gain a slow mode for each that it has
 _STACK_ELEMENTS = 2**17, 2**19  # enough to be worth a thread, and few enough for the cache
@@ -27,10 +26,7 @@ def block_conjugate_gradients(
     system: System, sources: Array, monitor: Monitor, *, dtype: Any
 ) -> Array | None:
     transition, backend = system.transition, system.transition.backend
-    # Each iteration factors small matrices on the host, which would stall a device.
-    if not backend.reads_cheaply or transition.size < _FEW_ROWS:
-        return None
-    if not _WIDTHS[0] <= sources.shape[1] <= _WIDTHS[1]:
+    if sources.shape[1] not in backend.block_cg_columns or transition.size < _FEW_ROWS:
         return None
     xp, step = backend.xp, transition.symmetric_step(dtype)
     residual, restore = symmetric_sources(transition, sources, dtype)

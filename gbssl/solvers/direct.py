@@ -16,7 +16,7 @@ _ADVICE = 'Use solver="auto", which reaches the same answer in memory linear in 
 def system_matrix(system: System) -> Sparse:
     """I - alpha T, on the host."""
     identity = scipy.sparse.eye_array(system.transition.size, format="csr")
-    return identity - system.alpha * to_host(system.transition.matrix)
+    return identity - system.alpha * to_host(system.transition.local().matrix)
 
 
 def envelope(matrix: Sparse) -> tuple[float, float]:
@@ -36,8 +36,8 @@ def envelope(matrix: Sparse) -> tuple[float, float]:
         hops = dijkstra(pattern, indices=starts, unweighted=True, min_only=True)
     places = np.empty(n, np.int64)
     places[np.lexsort((-hops, pieces))] = np.arange(n)
-    reach = np.minimum.reduceat(places[pattern.indices], pattern.indptr[:-1])
-    heights = (np.cumsum(np.bincount(reach, minlength=n)) - np.arange(n)).astype(np.float64)
+    first_columns = np.minimum.reduceat(places[pattern.indices], pattern.indptr[:-1])
+    heights = (np.cumsum(np.bincount(first_columns, minlength=n)) - np.arange(n)).astype(np.float64)
     return float(heights.sum()), float(heights @ heights)
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial, singledispatch
+from functools import partial
 
 import numpy as np
 
@@ -16,13 +16,12 @@ from gbssl.solvers.cg import conjugate_gradients
 from gbssl.solvers.direct import direct, direct_if_cheap
 from gbssl.solvers.neumann import converged_series, truncated_series
 from gbssl.solvers.refine import Corrector, solution_of, solve_converged
-from gbssl.solvers.system import Solution, Status, System
-from gbssl.solvers.transition import Transition
+from gbssl.solvers.system import Solution, Solver, Status, System
 
 SOLVERS = "auto", "neumann", "cg", "direct", "svd", "nystrom", "takahashi"
 DEFAULT_TOL = 1e-4
-_SINGLE_HORIZON = 5000  # beyond this condition number, float32 iterations gain too little
-_PATIENCE = 1500  # iterations before a factorization is considered
+_FLOAT32_CONDITION = 5000  # beyond this condition number, float32 iterations gain too little
+_MOST_ITERATIONS = 1500  # iterations before a factorization is considered
 _MOST_TERMS = 200_000
 
 
@@ -65,24 +64,20 @@ class SolverOptions:
         return self.terms is None and self.name in ("auto", "neumann", "cg", "direct")
 
 
-def prepare_solver(system: System, options: SolverOptions) -> Callable[[Array], Solution]:
+def prepare_solver(system: System, options: SolverOptions) -> Solver:
     """Do what depends on the system alone, and return a function of the sources."""
-    return solver_on(system.transition, system, options)
+    return system.transition.solver(_prepare, system, options)
 
 
-@singledispatch
-def solver_on(
-    transition: Transition, system: System, options: SolverOptions
-) -> Callable[[Array], Solution]:
-    """A walk whose edges lie on other machines registers its own way to run this."""
-    if options.name in ("cg", "svd", "nystrom") and not transition.symmetric:
+def _prepare(system: System, options: SolverOptions) -> Solver:
+    if options.name in ("cg", "svd", "nystrom") and not system.transition.symmetric:
         raise ValueError(
             f"solver={options.name!r} needs a symmetric matrix, and LNP's is not. "
             'Use solver="auto", "neumann", "direct" or "takahashi".'
         )
     if options.converges:
-        ladder_for = partial(_ladder, name=options.name)
-        solve = partial(solve_converged, system, tol=options.tol, ladder_for=ladder_for)
+        correctors_for = partial(_correctors, name=options.name)
+        solve = partial(solve_converged, system, tol=options.tol, correctors_for=correctors_for)
         return partial(_at_unit_scale, solve)
     approximate = _approximation(system, options)
 
@@ -94,7 +89,7 @@ def solver_on(
     return partial(_at_unit_scale, solve_roughly)
 
 
-def _at_unit_scale(solve: Callable[[Array], Solution], sources: Array) -> Solution:
+def _at_unit_scale(solve: Solver, sources: Array) -> Solution:
     """Rescale sources whose squares could leave float64's range."""
     unit = float(backend_of(sources).column_peaks(sources).max())
     if unit == 0 or 1e-20 < unit < 1e20:
@@ -116,7 +111,7 @@ def _approximation(system: System, options: SolverOptions) -> Callable[[Array], 
     return low_rank.by_nystrom(system, options.rank, options.columns, options.seed)
 
 
-def _ladder(system: System, name: str) -> list[Corrector]:
+def _correctors(system: System, name: str) -> list[Corrector]:
     """Correctors from the fastest to the surest."""
     if name == "direct":
         return [Corrector("direct", direct)]
@@ -126,14 +121,14 @@ def _ladder(system: System, name: str) -> list[Corrector]:
     if name == "neumann":
         return [series]
     if not system.transition.symmetric:
-        return [Corrector("bicgstab", bicgstab, _PATIENCE), series]
-    is_mild = damped and system.inverse_norm_bound <= _SINGLE_HORIZON
+        return [Corrector("bicgstab", bicgstab, _MOST_ITERATIONS), series]
+    is_mild = damped and system.inverse_norm_bound <= _FLOAT32_CONDITION
     dtype, floor = (np.float32, 1e-8) if is_mild and system.suits_float32 else (np.float64, 1e-14)
     fast = [
-        Corrector("cg", partial(solve, dtype=dtype), _PATIENCE, floor)
+        Corrector("cg", partial(solve, dtype=dtype), _MOST_ITERATIONS, floor)
         for solve in (block_conjugate_gradients, conjugate_gradients)
     ]
-    limit = 4 * system.transition.size + _PATIENCE
+    limit = 4 * system.transition.size + _MOST_ITERATIONS
     thorough = Corrector("cg", partial(conjugate_gradients, dtype=np.float64), limit)
     if is_mild:
         return [*fast, thorough, series]

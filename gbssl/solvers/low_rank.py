@@ -44,7 +44,7 @@ def by_nystrom(
     HOST.require_memory(24 * columns**2, f"columns={columns:,}", _ADVICE)
     backend.require_memory(16 * transition.size * rank, f"rank={rank:,}", _ADVICE)
     chosen = np.sort(np.random.default_rng(seed).choice(transition.size, columns, replace=False))
-    sampled = transition.similar(np.float64)[backend.upload(chosen)]
+    sampled = transition.local().similar(np.float64)[backend.upload(chosen)]
     block = to_host(sampled)[:, chosen].toarray()
     values, vectors = eigh(block, subset_by_index=(columns - rank, columns - 1), driver="evr")
     kept = np.abs(values) > 1e-10

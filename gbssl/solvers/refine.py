@@ -27,19 +27,24 @@ class Corrector(NamedTuple):
 
 
 def solve_converged(
-    system: System, sources: Array, tol: float, ladder_for: Callable[[System], Sequence[Corrector]]
+    system: System,
+    sources: Array,
+    tol: float,
+    correctors_for: Callable[[System], Sequence[Corrector]],
 ) -> Solution:
     """Refine until the relative error is proved to be at most `tol`, or no corrector helps."""
     if system.inverse_norm_bound == math.inf:
-        _bound_lifetimes(system, ladder_for(system))
-    ladder = ladder_for(system)
-    if (
-        system.inverse_norm_bound == math.inf
-    ):  # nothing can be proved, so get the residual as low as it goes
-        outcome = _refine(system, sources, ladder, Goal(1e-13), lambda check: (_miss(check), 1e-13))
+        _bound_walk_lengths(system, correctors_for(system))
+    correctors = correctors_for(system)
+    if system.inverse_norm_bound == math.inf:  # nothing can be proved, so minimise the residual
+        outcome = _refine(
+            system, sources, correctors, Goal(1e-13), lambda check: (_residual_peak(check), 1e-13)
+        )
     else:
-        goal = Goal(0, 0.85 * tol / system.inverse_norm_bound / system.unevenness)
-        outcome = _refine(system, sources, ladder, goal, lambda c: (c.total_error, tol * c.size))
+        goal = Goal(0, 0.85 * tol / system.inverse_norm_bound / system.degree_imbalance)
+        outcome = _refine(
+            system, sources, correctors, goal, lambda c: (c.total_error, tol * c.size)
+        )
     return solution_of(*outcome, tol)
 
 
@@ -50,24 +55,26 @@ def solution_of(values: Array, check: Check, status: Status, tol: float) -> Solu
     return Solution(values, check.row_errors, status)
 
 
-def _miss(check: Check) -> float:
+def _residual_peak(check: Check) -> float:
     return float(abs(check.residual).max())
 
 
-def _bound_lifetimes(system: System, ladder: Sequence[Corrector]) -> None:
+def _bound_walk_lengths(system: System, correctors: Sequence[Corrector]) -> None:
     """If (I - T) t is within r < 1 of all ones, no walk outlasts t / (1 - r) on average."""
     ones = system.transition.backend.xp.ones((system.transition.size, 1))
     goal = Goal(0.03 / math.sqrt(system.transition.size))
-    times, check, _ = _refine(system, ones, ladder, goal, lambda check: (_miss(check), 0.25))
-    doubt = _miss(check) + 3 * system.transition.rounding * float(abs(times).max())
-    if doubt < 0.9:
-        system.lifetimes = times[:, 0] / (1 - doubt)
+    times, check, _ = _refine(
+        system, ones, correctors, goal, lambda check: (_residual_peak(check), 0.25)
+    )
+    slack = _residual_peak(check) + 3 * system.transition.rounding * float(abs(times).max())
+    if slack < 0.9:
+        system.walk_lengths = times[:, 0] / (1 - slack)
 
 
 def _refine(
     system: System,
     sources: Array,
-    ladder: Sequence[Corrector],
+    correctors: Sequence[Corrector],
     goal: Goal,
     judge: Callable[[Check], tuple[float, float]],
 ) -> tuple[Array, Check, Status]:
@@ -79,12 +86,12 @@ def _refine(
     names: dict[str, None] = {}
     history = [(0, 1.0)]
     with Progress("Solving") as progress, np.errstate(all="ignore"):
-        for corrector in ladder:
+        for corrector in correctors:
             for _ in range(_MOST_ROUNDS):
                 if check and (error <= allowed or check.is_rounding):
                     break
-                within_reach = goal._replace(of_sources=max(goal.of_sources, corrector.floor))
-                monitor = Monitor(within_reach, corrector.limit, history, progress)
+                attainable = goal._replace(of_sources=max(goal.of_sources, corrector.floor))
+                monitor = Monitor(attainable, corrector.limit, history, progress)
                 trial = corrector.solve(system, check.residual if check else sources, monitor)
                 if trial is None:
                     break
@@ -100,5 +107,5 @@ def _refine(
                     break
     if values is None or check is None:
         values = system.transition.backend.xp.zeros_like(sources)
-        check, names = system.check(values, sources), {ladder[0].name: None}
+        check, names = system.check(values, sources), {correctors[0].name: None}
     return values, check, Status("+".join(names), history[-1][0], history=tuple(history))

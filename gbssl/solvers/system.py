@@ -1,6 +1,7 @@
 """The linear system behind every method, and what its residual proves about an answer."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -39,6 +40,10 @@ class Solution(NamedTuple):
     status: Status
 
 
+Solver = Callable[[Array], Solution]
+"""From sources B to the solution G."""
+
+
 class Check(NamedTuple):
     """What the residual of some G proves."""
 
@@ -64,14 +69,14 @@ class System:
     transition: Transition
     alpha: float
     rooted: bool = False
-    lifetimes: Array | float = math.inf
+    walk_lengths: Array | float = math.inf
     """Bounds on the row sums of the inverse: how many steps a walk from each row lasts."""
     factors: Any = field(default=None, repr=False)
     """A factorization, once a solver has made one."""
 
     def __post_init__(self) -> None:
         if self.alpha < 1:
-            self.lifetimes = 1 / (1 - self.alpha)
+            self.walk_lengths = 1 / (1 - self.alpha)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "factors": None}
@@ -79,10 +84,12 @@ class System:
     @property
     def inverse_norm_bound(self) -> float:
         """A bound on the inverse in the maximum norm, and on its symmetric form in the 2-norm."""
-        return float(self.lifetimes if isinstance(self.lifetimes, float) else self.lifetimes.max())
+        return float(
+            self.walk_lengths if isinstance(self.walk_lengths, float) else self.walk_lengths.max()
+        )
 
     @property
-    def unevenness(self) -> float:
+    def degree_imbalance(self) -> float:
         """About how much of the symmetric form's accuracy is lost in rows of low degree."""
         if self.rooted or not self.transition.symmetric:
             return 1.0
@@ -102,30 +109,27 @@ class System:
     def check(self, values: Array, sources: Array) -> Check:
         """Bound the error of `values`, counting the rounding of the residual itself.
 
-        The inverse has no negative entry, so an error is at most the row's lifetime times the
+        The inverse has no negative entry, so an error is at most the row's walk length times the
         largest residual. For a symmetric graph the 2-norm gives a second bound.
         """
-        transition, backend, bound = (
-            self.transition,
-            self.transition.backend,
-            self.inverse_norm_bound,
-        )
+        transition, backend = self.transition, self.transition.backend
+        bound = self.inverse_norm_bound
         xp, residual = backend.xp, self.residual(values, sources)
         if bound == math.inf:
             return Check(residual, xp.full(transition.size, math.inf), math.inf, math.inf)
         rounding = 3 * transition.rounding
-        misses, noise = backend.column_peaks(residual), rounding * backend.column_peaks(values)
+        peaks, noise = backend.column_peaks(residual), rounding * backend.column_peaks(values)
         squares = backend.row_dots(values, values)
         scale = transition.roots if self.rooted else xp.ones(transition.size)
-        row_errors = self.lifetimes * (misses + noise).max() * xp.ones(transition.size)
-        total = _length(scale * self.lifetimes, xp) * _length(misses + noise, xp)
+        row_errors = self.walk_lengths * (peaks + noise).max() * xp.ones(transition.size)
+        total = _length(scale * self.walk_lengths, xp) * _length(peaks + noise, xp)
         if transition.symmetric:
             norm = xp.sqrt((transition.degrees * backend.row_dots(residual, residual)).sum())
             norm = bound * (norm + rounding * xp.sqrt((transition.degrees * squares).sum()))
             row_errors = xp.minimum(row_errors, norm / transition.roots)
             total = xp.minimum(total, norm * (scale / transition.roots).max())
         size = xp.sqrt((scale * scale * squares).sum())
-        figures = [(scale * row_errors).max(), total, size, misses.max() - noise.max() / 8]
+        figures = [(scale * row_errors).max(), total, size, peaks.max() - noise.max() / 8]
         entry, total, size, excess = to_host(xp.stack(figures)).tolist()
         return Check(residual, row_errors, entry, total, max(size, 1e-300), excess <= 0)
 

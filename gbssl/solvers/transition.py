@@ -2,18 +2,55 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from gbssl.backends import Array, Product, Sparse, backend_of
+from gbssl.backends import Array, Backend, Product, Sparse, backend_of
 
 
-class Transition:
+class Transition(Protocol):
     """T = D^-1 W. If W is symmetric, T is similar to the symmetric S = D^-1/2 W D^-1/2.
 
     The rows of T sum to 1, or to less where the walk can leave the rows that it covers.
     """
+
+    backend: Backend
+    size: int
+    symmetric: bool
+    degrees: Array
+    roots: Array
+    """The square roots of the degrees."""
+
+    @property
+    def rounding(self) -> float:
+        """The most that float64 can misplace an entry of a residual, as a share of its terms."""
+
+    @property
+    def step(self) -> Product:
+        """Products with T, in float64."""
+
+    def step_from(self, rows: Array, block: Array) -> Array:
+        """Some rows of one product with T."""
+
+    def symmetric_step(self, dtype: Any) -> Product:
+        """Products with S."""
+
+    def within(self, rows: Array) -> "Transition":
+        """The walk that ends when it leaves these ascending rows."""
+
+    def run(self, function: Callable[..., Array], *arguments: Any) -> Array:
+        """`function(transition, *arguments)`, beside the edges if it can: for many steps."""
+
+    def solver(self, prepare: Callable[..., Any], system: Any, options: Any) -> Any:
+        """`prepare(system, options)`, beside the edges if it can. See `prepare_solver`."""
+
+    def local(self) -> "LocalTransition":
+        """For work that reads the entries. Raises if they are not all in this process."""
+
+
+class LocalTransition:
+    """The `Transition` of one CSR matrix."""
 
     def __init__(self, weights: Sparse, symmetric: bool, degrees: Array | None = None) -> None:
         self.weights, self.symmetric = weights, symmetric
@@ -27,15 +64,19 @@ class Transition:
         self._symmetric_products: dict[Any, Product] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Transition, (self.weights, self.symmetric, self.degrees)
+        return LocalTransition, (self.weights, self.symmetric, self.degrees)
 
-    def within(self, rows: Array) -> "Transition":
-        """The walk that ends when it leaves these ascending rows."""
-        return Transition(self.weights[rows][:, rows], self.symmetric, self.degrees[rows])
+    def within(self, rows: Array) -> "LocalTransition":
+        return LocalTransition(self.weights[rows][:, rows], self.symmetric, self.degrees[rows])
 
     def run(self, function: Callable[..., Array], *arguments: Any) -> Array:
-        """`function(walk, *arguments)`, as near to the edges as can be: for work of many steps."""
         return function(self, *arguments)
+
+    def solver(self, prepare: Callable[..., Any], system: Any, options: Any) -> Any:
+        return prepare(system, options)
+
+    def local(self) -> "LocalTransition":
+        return self
 
     @cached_property
     def matrix(self) -> Sparse:
@@ -46,11 +87,9 @@ class Transition:
 
     @cached_property
     def step(self) -> Product:
-        """Products with T, in float64."""
         return self.backend.product(self.matrix)
 
     def step_from(self, rows: Array, block: Array) -> Array:
-        """Some rows of one product with T."""
         return self.matrix[rows] @ block
 
     def similar(self, dtype: Any, all_roots: Array | None = None) -> Sparse:
@@ -63,15 +102,11 @@ class Transition:
         return self.backend.with_data(self.weights, data.astype(dtype, copy=False))
 
     def symmetric_step(self, dtype: Any) -> Product:
-        """Products with S."""
         if dtype not in self._symmetric_products:
             self._symmetric_products[dtype] = self.backend.product(self.similar(dtype))
         return self._symmetric_products[dtype]
 
     @cached_property
     def rounding(self) -> float:
-        """The most that float64 can misplace an entry of a residual, as a share of its terms."""
-        return (self._longest_row() + 4) * float(np.finfo(np.float64).eps)
-
-    def _longest_row(self) -> int:
-        return int(self.backend.xp.diff(self.weights.indptr).max())
+        longest_row = int(self.backend.xp.diff(self.weights.indptr).max())
+        return (longest_row + 4) * float(np.finfo(np.float64).eps)

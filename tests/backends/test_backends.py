@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse as sp
 
 import gbssl
-from gbssl.backends import HOST, backend_of, choose_backend, describe_backends, selection, to_host
+from gbssl.backends import HOST, backend_of, choose_backend, cuda, describe_backends, to_host
 from gbssl.backends.cuda import load_cupy
 from tests.device import wheel
 from tests.device.primitives import TILES, check_product, check_smallest
@@ -27,7 +27,7 @@ def test_importing_and_running_on_numpy_never_imports_cupy():
 @pytest.fixture(params=["no CuPy", "no GPU"])
 def lack(request, monkeypatch):
     """The error that a machine lacking something should give."""
-    monkeypatch.setattr(selection, "load_cupy", load_cupy.__wrapped__)
+    monkeypatch.setattr(cuda, "load_cupy", load_cupy.__wrapped__)
     if request.param == "no CuPy":
         monkeypatch.setitem(sys.modules, "cupy", None)
         return ImportError, r'needs CuPy.*pip install "\.\[cuda13\]"'

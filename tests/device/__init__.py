@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from gbssl.backends import selection
+from gbssl.backends import cuda
 from gbssl.backends.cuda import CudaBackend, Library
 from tests.device import sparse
 from tests.device.dense import Namespace, ndarray
@@ -53,7 +53,7 @@ def installed():
     """Let backend="cupy" mean the stand-in. Kernels, which are slow here, start switched off."""
     vars(machine).update(vars(Machine()))
     with (
-        patch.object(selection, "load_cupy", lambda: LIBRARY),
+        patch.object(cuda, "load_cupy", lambda: LIBRARY),
         patch.object(CudaBackend, "kernels", frozenset()),
     ):
         yield machine

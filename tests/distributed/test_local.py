@@ -77,7 +77,7 @@ def test_a_graph_is_reused_and_saved(tmp_path, way):
     X, y = labelled(600)
     graph = gbssl.knn_graph(uneven(X))
     assert_same(gbssl.propagate(graph, y), gbssl.propagate(X, y))
-    assert "weights" not in vars(graph)  # nothing has gathered them
+    assert "weights" not in vars(graph.edges)  # nothing has gathered them
     graph.save(tmp_path / "graph.npz")
     assert (gbssl.Graph.load(tmp_path / "graph.npz").weights != graph.weights).nnz == 0
     with pytest.raises(ValueError, match="never gathered"):

@@ -122,7 +122,7 @@ def test_screening_steps_aside_for_a_flat_spectrum(backend):
     ("width", "metric"), [(20, "euclidean"), (80, "euclidean"), (80, "cosine")]
 )
 def test_approximate_search_meets_and_reports_its_recall(width, metric, backend, monkeypatch):
-    monkeypatch.setattr(choose_backend(backend, None), "searches_trees", False)
+    monkeypatch.setattr(choose_backend(backend, None), "kd_tree", None)
     X = low_rank(12_000, width, 6).astype("f4")
     found = search_distinct(points_of(X, backend, metric), 11, "approximate", 0)
     recall, _ = check_sample(X, found, metric)
@@ -135,7 +135,7 @@ def test_approximate_search_meets_and_reports_its_recall(width, metric, backend,
 def test_visiting_in_waves_finds_the_same_neighbours(monkeypatch):
     X = low_rank(12_000, 20, 10).astype("f4")
     at_once = search_distinct(points_of(X, "numpy"), 6, "approximate", 0)
-    monkeypatch.setattr("gbssl.neighbors.cells._VISITS_A_WAVE", 5000)
+    monkeypatch.setattr("gbssl.neighbors.cells._PROBES_A_WAVE", 5000)
     in_waves = search_distinct(points_of(X, "numpy"), 6, "approximate", 0)
     assert in_waves.search == "approximate"
     np.testing.assert_allclose(
@@ -170,7 +170,7 @@ def test_many_copies_are_not_compared_with_each_other(backend):
 
 
 def test_regularly_spaced_outliers_do_not_derail_the_cells(backend, monkeypatch):
-    monkeypatch.setattr(choose_backend(backend, None), "searches_trees", False)
+    monkeypatch.setattr(choose_backend(backend, None), "kd_tree", None)
     X = low_rank(12_000, 80, 6).astype("f4")
     X[::200] *= 1e6
     found = search_distinct(points_of(X, backend), 11, "approximate", 0)

@@ -10,7 +10,7 @@ from scipy.stats import binom, binomtest
 
 import gbssl
 from gbssl.methods import run
-from gbssl.solvers import Transition
+from gbssl.solvers import LocalTransition
 from tests.reference import blobs, col, path, rng
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*result.unreached marks them")
@@ -103,8 +103,8 @@ def test_a_new_round_of_labels_prepares_nothing_again(backend, monkeypatch):
     first = gbssl.propagate(X, y, backend=backend)
     picks = first.suggest(3)
     y[picks] = truth[picks]
-    monkeypatch.setattr(Transition, "__init__", None)
-    monkeypatch.setattr(Transition, "similar", None)
+    monkeypatch.setattr(LocalTransition, "__init__", None)
+    monkeypatch.setattr(LocalTransition, "similar", None)
     assert gbssl.propagate(first.graph, y, backend=backend).report.converged
 
 
@@ -191,7 +191,7 @@ def test_predict_after_batches_solves_nothing(backend, monkeypatch):
     monkeypatch.setattr(run, "BATCH_SCORES", 900)
     X, truth, y = blobs(n=400, d=10, classes=8, labelled=24)
     result = gbssl.propagate(X[:300], y[:300], backend=backend)
-    monkeypatch.setattr(Transition, "symmetric_step", None)
+    monkeypatch.setattr(LocalTransition, "symmetric_step", None)
     assert (result.predict(X[300:]) == truth[300:]).mean() > 0.95
 
 

@@ -9,7 +9,6 @@ from scipy.spatial.distance import cdist
 import gbssl
 from gbssl.backends import to_host
 from gbssl.methods import anchor
-from gbssl.methods.topology import transition_of
 from gbssl.solvers import System, fronts
 from gbssl.solvers.direct import system_matrix
 from tests import reference
@@ -63,7 +62,7 @@ def test_takahashi_is_the_inverse_on_the_factors_pattern(method, merging, backen
     X, _, y = blobs(n=150, d=3, labelled=40)
     graph = gbssl.knn_graph(X, 5, **({"weights": "lnp"} if method == "lnp" else {"sigma": 1}))
     W = graph.weights.toarray()
-    order = fronts.minimum_degree_order(system_matrix(System(transition_of(graph), 0.99)))
+    order = fronts.minimum_degree_order(system_matrix(System(graph.edges.transition, 0.99)))
     pattern = (W + W.T + np.eye(150)) > 0
     for step, pivot in enumerate(order):  # eliminating a row joins its remaining neighbours
         remaining = order[step:][pattern[pivot, order[step:]]]
@@ -101,7 +100,7 @@ def test_anchor_graph(form, backend, monkeypatch):
 
 
 def test_anchor_labels_blobs_without_building_a_graph(backend, monkeypatch):
-    monkeypatch.setattr("gbssl.graph.deferred.build_graph", None)
+    monkeypatch.setattr("gbssl.graph.graph.build_edges", None)
     X, truth, y = blobs(n=3000, spread=5.0)
     result = gbssl.propagate(X + 1e6, y, method="anchor", anchors=40, backend=backend)
     assert (result.labels == truth).mean() > 0.98

@@ -7,7 +7,7 @@ import pytest
 
 import gbssl
 from gbssl.methods import run
-from gbssl.solvers import System, Transition
+from gbssl.solvers import LocalTransition, System
 from gbssl.solvers.cg import conjugate_gradients
 from gbssl.solvers.refine import Corrector, solve_converged
 from tests import reference
@@ -149,7 +149,7 @@ def test_refinement_recovers_from_a_wild_first_trial(blunder):
         Corrector("cg", partial(conjugate_gradients, dtype=np.float64), limit=500),
     ]
     solution = solve_converged(
-        System(Transition(weights, True), 0.999), sources, 1e-4, lambda _: ladder
+        System(LocalTransition(weights, True), 0.999), sources, 1e-4, lambda _: ladder
     )
     dense = weights.toarray()
     exact = np.linalg.solve(np.eye(50) - 0.999 * dense / dense.sum(axis=1, keepdims=True), sources)

@@ -1,4 +1,4 @@
-"""The space in which the default graph is searched."""
+"""The map into the space in which the default graph is searched."""
 
 from functools import partial
 
@@ -8,41 +8,41 @@ from gbssl.backends import Array
 from gbssl.graph.columns import ColumnScaler
 from gbssl.graph.projection import fit_projection
 from gbssl.graph.words import WordWeights, are_words
-from gbssl.neighbors import DensePoints, Points
-from gbssl.neighbors.sparse import SparsePoints
+from gbssl.neighbors import Points, Rows, points_of
 
 _SAMPLE_ROWS = 2048
 
 
-class Embedding:
+class Transform:
     """A map from rows as given to the points between which distances are measured.
 
     Rows of mostly rare columns, such as documents, are weighted and stay sparse. Other rows are
     scaled column by column, then projected. Either way the values decide, not their storage.
     """
 
-    def __init__(self, points: Points, seed: int) -> None:
+    def __init__(self, points: Rows, seed: int) -> None:
         self._words = self._scaler = self._basis = None
         if len(points) < 3:
             return
         rng = np.random.default_rng(seed)
-        sample = points.gather(_spread_rows(points, rng))
-        if are_words(sample):
+        sample = points.gather(_systematic_sample(points, rng))
+        counts = sample.column_counts()
+        if are_words(counts, len(sample)):
             self._words = WordWeights(points)
         else:
-            self._scaler = ColumnScaler(sample)
+            self._scaler = ColumnScaler(sample, sample.backend.xp.flatnonzero(counts))
             self._basis = fit_projection(self._scaler.apply(sample, slice(None)), rng)
 
     @property
     def max_distance(self) -> float:
-        """The gap at which two points have nothing in common."""
+        """The |x - y|² / 2 at which two points have nothing in common."""
         return np.inf if self._words is None else WordWeights.UNRELATED
 
     def apply(self, points: Points) -> Points:
         if self._words is not None:
             return self._words.apply(points)
         scaler, basis, backend = self._scaler, self._basis, points.backend
-        if scaler is None or (basis is None and not scaler.turns_down):
+        if scaler is None or (basis is None and not scaler.shrinks):
             return points  # which saves a copy of wide embeddings
         width = scaler.gains.shape[0] if basis is None else basis.shape[1]
         values = backend.xp.empty((len(points), width), dtype=scaler.gains.dtype)
@@ -52,10 +52,10 @@ class Embedding:
             values[rows] = block if basis is None else block @ basis
 
         backend.map(project, backend.chunks(len(points), scaler.gains.shape[0]))
-        return DensePoints(values, 1.0, "euclidean")
+        return points_of(values)
 
 
-def _spread_rows(points: Points, rng: np.random.Generator) -> Array:
+def _systematic_sample(points: Rows, rng: np.random.Generator) -> Array:
     """A sample that does not depend on the order of the rows, nor on their units or origin.
 
     It takes even steps along a random direction.
@@ -68,13 +68,7 @@ def _spread_rows(points: Points, rng: np.random.Generator) -> Array:
 
 
 def _positions(direction: Array, points: Points) -> Array:
-    backend = points.backend
-
-    def position(rows: slice) -> Array:
-        if isinstance(points, SparsePoints):
-            return points.sparse(rows) @ direction
-        # In float32 the order of the sum would decide near ties, and so change the sample.
-        return backend.row_dots(points.dense(rows, np.float64), direction)
-
+    """In float64: in float32 the order of a sum would decide near ties, and so the sample."""
+    backend, project = points.backend, partial(points.dots, vector=direction)
     chunks = backend.chunks(len(points), points.row_cost)
-    return backend.xp.concatenate(backend.map(position, chunks))
+    return backend.xp.concatenate(backend.map(project, chunks))
