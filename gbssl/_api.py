@@ -5,9 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gbssl._support.checks import check_choice, check_count, check_positive, is_dask, refuse_options
-from gbssl._support.progress import showing_progress
-from gbssl._support.stopwatch import timing
+from gbssl._support import (
+    check_choice,
+    check_count,
+    check_positive,
+    is_dask,
+    refuse_options,
+    showing_progress,
+    timing,
+)
 from gbssl.backends import Array
 from gbssl.decomposition import (
     MAX_ITERATIONS,

@@ -4,17 +4,37 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from gbssl._support.progress import Progress
+from gbssl._support import Progress
 from gbssl.backends import plain_select
 
 Array: TypeAlias = Any  # a NumPy or CuPy array
-Sparse: TypeAlias = Any  # a SciPy or CuPy CSR array
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+
+
+class Sparse(Protocol):
+    """A SciPy or CuPy CSR array. These members tell it from a dense one."""
+
+    data: Array
+    indices: Array
+    indptr: Array
+    nnz: int
+    shape: tuple[int, int]
+    dtype: np.dtype
+    T: Any
+
+    def __getitem__(self, key: Any) -> Self: ...
+    def __add__(self, other: "Sparse") -> Self: ...
+    def __sub__(self, other: "Sparse") -> Self: ...
+    def __matmul__(self, other: Any) -> Any: ...
+    def maximum(self, other: "Sparse") -> Self: ...
+    def sorted_indices(self) -> Self: ...
+    def tocsr(self) -> Self: ...
+    def toarray(self) -> Array: ...
 
 
 class Product(Protocol):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from gbssl._support.extras import install_command
+from gbssl._support import install_command
 from gbssl.backends import cuda_kernels, threads
 from gbssl.backends.base import Array, Backend, Product, Sparse
 

@@ -4,10 +4,10 @@ import math
 from itertools import pairwise
 
 import numpy as np
-import scipy.sparse
+from scipy.sparse import csr_array
 
 from gbssl.backends import threads
-from gbssl.backends.base import Array, Sparse
+from gbssl.backends.base import Array
 
 _THREADED = 400_000  # multiplications below which waking a thread costs more than it saves
 _MOST_TERMS = 2**23
@@ -26,10 +26,10 @@ class StripProduct:
     the block outgrows the cache. Each row still adds its terms in the same order.
     """
 
-    def __init__(self, matrix: Sparse) -> None:
+    def __init__(self, matrix: csr_array) -> None:
         self._matrix, self._uses = matrix, 0
-        self._by_row: list[tuple[slice, Sparse]] = []
-        self._by_column: list[tuple[slice, Sparse]] = []
+        self._by_row: list[tuple[slice, csr_array]] = []
+        self._by_column: list[tuple[slice, csr_array]] = []
 
     def __call__(
         self, block: Array, scale: float = 1.0, add: Array | None = None, spare: Array | None = None
@@ -40,7 +40,7 @@ class StripProduct:
             spare if spare is not None and spare.shape == shape else np.empty(shape, block.dtype)
         )
 
-        def fill(strip: tuple[slice, Sparse]) -> None:
+        def fill(strip: tuple[slice, csr_array]) -> None:
             rows, part = strip
             np.multiply((part @ block).reshape(result[rows].shape), scale, out=result[rows])
             if add is not None:
@@ -49,7 +49,7 @@ class StripProduct:
         threads.parallel_map(fill, self._strips(block.shape[1]), None)
         return result
 
-    def _strips(self, width: int) -> list[tuple[slice, Sparse]]:
+    def _strips(self, width: int) -> list[tuple[slice, csr_array]]:
         matrix = self._matrix
         if matrix.nnz * width < _THREADED:
             return [(slice(None), matrix)]
@@ -67,7 +67,7 @@ class StripProduct:
         return self._by_column
 
 
-def dense_product(left: Sparse, right: Sparse) -> Array:
+def dense_product(left: csr_array, right: csr_array) -> Array:
     """List every term and let `toarray` add them up, which spares finding the result's pattern."""
     terms = np.diff(right.indptr).take(left.indices)
     if terms.sum() > _MOST_TERMS:
@@ -77,20 +77,20 @@ def dense_product(left: Sparse, right: Sparse) -> Array:
     listed.data *= np.repeat(left.data.take(met), terms.take(met))
     starts = listed.indptr[np.searchsorted(met, left.indptr)]
     shape = left.shape[0], right.shape[1]
-    return scipy.sparse.csr_array((listed.data, listed.indices, starts), shape=shape).toarray()
+    return csr_array((listed.data, listed.indices, starts), shape=shape).toarray()
 
 
-def _sorted_by_column(strip: tuple[slice, Sparse]) -> tuple[slice, Sparse]:
+def _sorted_by_column(strip: tuple[slice, csr_array]) -> tuple[slice, csr_array]:
     return strip[0], strip[1].tocsc().tocoo(copy=False)
 
 
-def _row_strips(matrix: Sparse, count: int) -> list[tuple[slice, Sparse]]:
+def _row_strips(matrix: csr_array, count: int) -> list[tuple[slice, csr_array]]:
     """Strips with about equally many entries, which share the matrix's memory."""
     cuts = np.searchsorted(matrix.indptr, np.linspace(0, matrix.nnz, count + 1)[1:-1])
     strips = []
     for start, stop in pairwise(sorted({0, *cuts.tolist(), matrix.shape[0]})):
         entries = slice(matrix.indptr[start], matrix.indptr[stop])
-        strip = scipy.sparse.csr_array((stop - start, matrix.shape[1]), dtype=matrix.dtype)
+        strip = csr_array((stop - start, matrix.shape[1]), dtype=matrix.dtype)
         # Set by hand, because the constructor copies views of a much larger array.
         strip.data, strip.indices = matrix.data[entries], matrix.indices[entries]
         strip.indptr = matrix.indptr[start : stop + 1] - matrix.indptr[start]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gbssl._support.checks import check_choice
+from gbssl._support import check_choice
 from gbssl.backends.base import Array, Backend
 from gbssl.backends.cuda import CudaBackend, gpu_backend
 from gbssl.backends.host import HOST
@@ -24,7 +24,7 @@ def backend_of(array: Any) -> Backend:
     if hasattr(kind, "__dlpack_device__"):
         try:
             place, number = array.__dlpack_device__()
-        except TypeError:  # an Arrow array of text, or with gaps
+        except TypeError:  # an Arrow array of text, or with nulls
             return HOST
         return gpu_backend(number) if place in _DLPACK_CUDA else HOST
     is_cupys = any(base.__module__.startswith("cupyx.") for base in kind.__mro__)

@@ -12,7 +12,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from gbssl._support.progress import Progress
+from gbssl._support import Progress
 
 
 @cache

@@ -26,10 +26,17 @@ from gbssl.distributed.shard import (
     search_within_cells,
     serve_probes,
 )
-from gbssl.neighbors import Neighbors
-from gbssl.neighbors.approximate import SAMPLE_ROWS, WORTHWHILE, probe_until_recall, routing
-from gbssl.neighbors.cells import Cells, by_cell, draw_centres
-from gbssl.neighbors.sketch import sample_rows
+from gbssl.neighbors import (
+    SAMPLE_ROWS,
+    WORTHWHILE,
+    Cells,
+    Neighbors,
+    by_cell,
+    draw_centres,
+    probe_until_recall,
+    routing,
+    sample_rows,
+)
 
 _ROUTING_ROWS = 2048
 _BLOCKS_A_SHARD = 2
@@ -69,10 +76,10 @@ class _Shards:
     def __init__(self, points: BlockPoints, router: Router, k: int) -> None:
         self.points, self.router, self.k, self.blocks = points, router, k, points.blocks
         self._router, space, n = shared(router), room(), len(points)
-        self.assignments = np.concatenate(
+        self.cell_ids = np.concatenate(
             compute(*(self._task(assign_cells, p) for p in self.blocks.parts))
         )
-        self.sizes = np.bincount(self.assignments, minlength=len(router.centres))
+        self.sizes = np.bincount(self.cell_ids, minlength=len(router.centres))
         row_bytes = self.blocks.row_bytes + _BYTES_A_NEIGHBOR * k
         self._most_remote = most = max(_BLOCKS_A_SHARD * space.block_bytes // row_bytes, 1)
         count = space.lanes * -(-n // (most * space.lanes))
@@ -80,7 +87,7 @@ class _Shards:
         self.owners = np.zeros(len(self.sizes), np.int64)
         for shard, cells in enumerate(groups):
             self.owners[cells] = shard
-        self.members = by_cell(self.owners[self.assignments] << 32 | np.arange(n), len(groups))
+        self.members = by_cell(self.owners[self.cell_ids] << 32 | np.arange(n), len(groups))
 
         self._values = [self.blocks.take(rows) for rows in self.members]
         if space.spills or space.holds(self.blocks.nbytes):
@@ -97,14 +104,14 @@ class _Shards:
 
     def _each(self, function: Callable[..., Any], *tables: np.ndarray) -> list[Delayed]:
         tasks = [
-            self._task(function, block, self.assignments[rows], *(table[rows] for table in tables))
+            self._task(function, block, self.cell_ids[rows], *(table[rows] for table in tables))
             for block, rows in zip(self._values, self.members, strict=True)
         ]
         return keep_in_waves(tasks, self.blocks.nbytes)
 
     def cells_of(self, rows: np.ndarray) -> Cells:
         coordinates = self.router.coordinates(self.points.gather(rows))
-        return self.router.cells(HOST, self.assignments[rows], coordinates)
+        return self.router.cells(HOST, self.cell_ids[rows], coordinates)
 
     def search(self, margin: float, n_probe: int) -> Found | None:
         """Let rows probe the cells whose boundaries lie within `margin` times their radius."""
@@ -131,10 +138,8 @@ class _Shards:
         return Found(parts, [slice(0, n)] * len(parts), self.k, "approximate")
 
     def _serving(self, shard: int, rows: np.ndarray, probes: Delayed, is_first: bool) -> Delayed:
-        assignments = np.where(
-            self.owners[self.assignments[rows]] == shard, self.assignments[rows], -1
-        )
-        arguments = rows, assignments, self.limits[rows], self._inner[shard], probes
+        cell_ids = np.where(self.owners[self.cell_ids[rows]] == shard, self.cell_ids[rows], -1)
+        arguments = rows, cell_ids, self.limits[rows], self._inner[shard], probes
         serve = partial(serve_probes, self.k, is_first)
         return self._task(serve, self.blocks.take(rows), *arguments)
 

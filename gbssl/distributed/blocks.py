@@ -9,8 +9,7 @@ import dask.array
 import numpy as np
 from dask.delayed import Delayed
 
-from gbssl._support.checks import check_choice
-from gbssl._support.errors import CellError
+from gbssl._support import CellError, check_choice
 from gbssl.backends import HOST, Array, Backend, backend_of, to_host
 from gbssl.distributed.cluster import compute, keep, room, task
 from gbssl.inputs import FeatureInfo, as_features, result_dtype

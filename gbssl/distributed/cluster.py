@@ -16,7 +16,7 @@ from dask.base import get_scheduler
 from dask.delayed import Delayed
 from dask.utils import funcname, parse_bytes
 
-from gbssl._support.progress import showing_progress
+from gbssl._support import showing_progress
 from gbssl.backends import HOST, choose_backend, spans
 
 _LOCAL_LANES = 2  # one reads while the other computes, on threads of its own

@@ -9,7 +9,7 @@ from typing import Any
 import dask
 import numpy as np
 
-from gbssl._support.checks import check_choice
+from gbssl._support import check_choice
 from gbssl.backends import HOST, Array, Backend, Sparse
 from gbssl.distributed.blocks import Blocks, backend_name, stacked
 from gbssl.distributed.cluster import compute, device_task, keep, room, shared, task
@@ -22,7 +22,7 @@ from gbssl.distributed.transition import (
 from gbssl.graph import LocalEdges, step_costs
 from gbssl.methods import BATCH_SCORES, WHOLE_SCORES
 
-EDGES_A_NEIGHBOR = 1.6  # once each one-way edge has its twin
+EDGES_A_NEIGHBOR = 1.6  # once each one-way edge has its reverse
 _BYTES_AN_EDGE = 64  # over the weights, and the matrices that a solve derives from them
 _BYTES_A_SCORE = 64
 _USABLE = 0.6  # of its memory; beyond this a worker starts to spill

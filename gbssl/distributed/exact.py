@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from dask.delayed import Delayed
 
-from gbssl._support.progress import Progress
+from gbssl._support import Progress
 from gbssl.backends import Array, Backend, spans
 from gbssl.distributed.cluster import compute, device_task, keep, shared, task
 from gbssl.distributed.lists import Found, Lists, as_lists, merge

@@ -7,8 +7,7 @@ from dask.delayed import Delayed
 
 from gbssl.backends import to_host
 from gbssl.distributed.cluster import shared, task
-from gbssl.neighbors import Neighbors
-from gbssl.neighbors.exact import nearest_first
+from gbssl.neighbors import Neighbors, nearest_first
 
 
 class Lists(NamedTuple):

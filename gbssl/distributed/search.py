@@ -12,8 +12,7 @@ from gbssl.distributed.exact import search_all_pairs
 from gbssl.distributed.lists import Found, Lists
 from gbssl.distributed.points import BlockPoints
 from gbssl.graph import NeighborLists, Recipe
-from gbssl.neighbors import Copies, Neighbors, without_self
-from gbssl.neighbors.search import all_pairs_cost, are_few
+from gbssl.neighbors import Copies, Neighbors, all_pairs_cost, are_few, without_self
 
 _BYTES_A_NEIGHBOR = 32  # of a strip: in the lists, and later in the weights
 

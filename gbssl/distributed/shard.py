@@ -6,14 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbssl.backends import Array, Backend, keys, to_host
-from gbssl.decomposition.kmeans import nearest_centres
+from gbssl.decomposition import nearest_centres
 from gbssl.distributed.lists import Lists
 from gbssl.distributed.points import Reader
-from gbssl.neighbors import DensePoints, Points
-from gbssl.neighbors.approximate import refine
-from gbssl.neighbors.cells import Cells, CellSearch, by_cell
-from gbssl.neighbors.shortlist import Shortlist
-from gbssl.neighbors.sketch import sketch
+from gbssl.neighbors import (
+    Cells,
+    CellSearch,
+    DensePoints,
+    Points,
+    Shortlist,
+    by_cell,
+    refine,
+    sketch,
+)
 
 
 class Router(NamedTuple):
@@ -28,9 +33,9 @@ class Router(NamedTuple):
         basis = None if self.basis is None else upload(self.basis)
         return sketch(points, upload(self.origin), basis).coordinates
 
-    def cells(self, backend: Backend, assignments: np.ndarray, coordinates: Array = None) -> Cells:
+    def cells(self, backend: Backend, cell_ids: np.ndarray, coordinates: Array = None) -> Cells:
         return Cells(
-            coordinates, backend.upload(self.centres), backend.upload(assignments.astype(int))
+            coordinates, backend.upload(self.centres), backend.upload(cell_ids.astype(int))
         )
 
 
@@ -46,14 +51,14 @@ def on_shard(
 
 
 def assign_cells(points: Points, router: Router) -> np.ndarray:
-    assignments = nearest_centres(router.coordinates(points), points.backend.upload(router.centres))
-    return to_host(assignments).astype(np.int32)
+    cell_ids = nearest_centres(router.coordinates(points), points.backend.upload(router.centres))
+    return to_host(cell_ids).astype(np.int32)
 
 
 def search_within_cells(
-    k: int, points: DensePoints, router: Router, assignments: np.ndarray
+    k: int, points: DensePoints, router: Router, cell_ids: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    search = CellSearch(points, router.cells(points.backend, assignments), k)
+    search = CellSearch(points, router.cells(points.backend, cell_ids), k)
     return to_host(search.inner.keys), to_host(search.inner.limits), to_host(search.radii)
 
 
@@ -63,13 +68,13 @@ def plan_probes(
     count: int,
     points: Points,
     router: Router,
-    assignments: np.ndarray,
+    cell_ids: np.ndarray,
     margins: np.ndarray,
     rows: np.ndarray,
 ) -> list[np.ndarray]:
     """For each shard, the probes of these rows to its cells, as keys of cell << 32 | row."""
     backend, xp = points.backend, points.backend.xp
-    cells = router.cells(backend, assignments, router.coordinates(points))
+    cells = router.cells(backend, cell_ids, router.coordinates(points))
     probers = cells.probers(xp.full(len(points), -np.inf), backend.upload(margins), n_probe)
     probed = np.repeat(np.arange(len(probers)), [some.shape[0] for some in probers])
     probes, shards = probed << 32 | rows[to_host(xp.concatenate(probers))], owners[probed]
@@ -92,29 +97,29 @@ def serve_probes(
     points: DensePoints,
     router: Router,
     rows: np.ndarray,
-    assignments: np.ndarray,
+    cell_ids: np.ndarray,
     limits: np.ndarray,
     inner: tuple[np.ndarray, ...],
     probes: np.ndarray,
 ) -> Lists:
-    """The lists of a shard's own rows and of some remote ones, whose `assignments` are -1.
+    """The lists of a shard's own rows and of some remote ones, whose `cell_ids` are -1.
 
     The shard's own rows make their probes in the first turn.
     """
     backend = points.backend
     known = np.full((len(rows), k), keys.EMPTY)
     known[:, 0] = np.arange(len(rows))  # a remote row too is its own nearest
-    known[assignments >= 0] = _renumbered(inner[0], np.flatnonzero(assignments >= 0))
+    known[cell_ids >= 0] = _renumbered(inner[0], np.flatnonzero(cell_ids >= 0))
     shortlist = Shortlist(backend, 0, k)
     shortlist.keys, shortlist.limits = backend.upload(known), backend.upload(limits.copy())
-    search = CellSearch(points, router.cells(backend, assignments), k, shortlist)
+    search = CellSearch(points, router.cells(backend, cell_ids), k, shortlist)
     probers = keys.rows_of(probes)
     places = np.full(max(rows[-1], probers.max(initial=0)) + 1, -1, np.int32)
-    places[rows] = np.where((assignments < 0) | is_first, np.arange(len(rows)), -1)
+    places[rows] = np.where((cell_ids < 0) | is_first, np.arange(len(rows)), -1)
     local = probes >> 32 << 32 | places[probers]  # negative for those of other turns
     search.probe(by_cell(backend.upload(local[local >= 0]), len(router.centres)))
     indices, half_squares = map(to_host, refine(search, *search.best()))
-    useful = np.flatnonzero((assignments >= 0) | (indices[:, 1] >= 0))
+    useful = np.flatnonzero((cell_ids >= 0) | (indices[:, 1] >= 0))
     return Lists(rows[useful], np.append(rows, np.int32(-1))[indices[useful]], half_squares[useful])
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gbssl._support.stopwatch import timing
+from gbssl._support import timing
 from gbssl.backends import Array, Sparse, backend_of
 from gbssl.graph.adaptive import adaptive_weights
 from gbssl.graph.csr import from_lists, union

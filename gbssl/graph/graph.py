@@ -88,14 +88,12 @@ class Graph:
             raise ValueError("This graph has no features to save.")
         if not isinstance(space, LocalSpace | None):
             raise ValueError("Features in a Dask array are never gathered. Save without them.")
-        details = self.weights, self.dtype.name, self.directed
-        storage.write(path, storage.Stored(*details, self.origin.search, self.origin.recall, space))
+        storage.write(path, self.edges, self.dtype.name, self.origin, space)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Graph":
         """Read a graph that `save` wrote."""
-        weights, dtype, directed, search, recall, space = storage.read(path)
-        return cls(LocalEdges(weights, directed), dtype, space, Origin(search, recall))
+        return cls(*storage.read(path))
 
     @classmethod
     def over(cls, space: Space) -> "Graph":

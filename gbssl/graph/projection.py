@@ -3,7 +3,7 @@
 import numpy as np
 
 from gbssl.backends import Array, backend_of, to_host
-from gbssl.decomposition.subspace import leading_directions
+from gbssl.decomposition import leading_directions
 from gbssl.neighbors import clip_outliers, exact_search, points_of
 
 _WIDTHS = 48, 96, 192

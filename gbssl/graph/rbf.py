@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gbssl._support.checks import warn
+from gbssl._support import warn
 from gbssl.backends import Array, Sparse, backend_of, to_host
 from gbssl.graph.csr import from_lists, maximum
 from gbssl.graph.lists import NeighborLists, Pending
@@ -50,12 +50,12 @@ def _underflows(distances: Distances, sigma: float, found: Neighbors) -> tuple[i
 def _check_sigma(lists: NeighborLists, distances: Distances, sigma: float) -> None:
     counts = lists.compute(*lists.map(partial(_underflows, distances, sigma)))
     lost, listing, medians = zip(*counts, strict=True)
-    if stranded := sum(lost):
+    if isolated := sum(lost):
         typical = np.nanmedian(medians)
         message = (
-            f"sigma={sigma:g} is so small that every weight of {stranded:,} rows underflows to "
+            f"sigma={sigma:g} is so small that every weight of {isolated:,} rows underflows to "
             f"zero; neighbours are typically {typical:.3g} apart. Use a sigma near that, or none."
         )
-        if 2 * stranded > sum(listing):
+        if 2 * isolated > sum(listing):
             raise ValueError(message)
         warn(message)

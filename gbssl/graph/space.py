@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gbssl._support.checks import check_choice, check_count, check_positive, refuse_options
+from gbssl._support import check_choice, check_count, check_positive, refuse_options
 from gbssl.backends import Array, move
 from gbssl.graph.edges import Edges, LocalEdges
 from gbssl.graph.lists import NeighborLists, Pending

@@ -3,36 +3,33 @@
 import json
 import os
 from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from gbssl._support.files import atomic_path
-from gbssl.backends import HOST, Array, Sparse, to_host
+from gbssl._support import atomic_path
+from gbssl.backends import HOST, Array, to_host
+from gbssl.graph.build import Origin
+from gbssl.graph.edges import Edges, LocalEdges
 from gbssl.graph.space import LocalSpace, Recipe
 from gbssl.inputs import as_features
 
 FORMAT, VERSION = "gbssl graph", 1
 _CSR_PARTS = "data", "indices", "indptr", "shape"
-
-
-class Stored(NamedTuple):
-    weights: Sparse
-    dtype: str
-    directed: bool
-    search: str | None
-    recall: float | None
-    space: LocalSpace | None
+Stored = tuple[Edges, str, LocalSpace | None, Origin]  # the arguments of `Graph`
 
 
 class _NewerFile(Exception):
     pass
 
 
-def write(path: str | os.PathLike[str], stored: Stored) -> None:
-    header = {"format": FORMAT, "version": VERSION, **stored._asdict()}
-    arrays = _flatten("weights", header.pop("weights"))
-    if (space := header.pop("space")) is not None:
+def write(
+    path: str | os.PathLike[str], edges: Edges, dtype: str, origin: Origin, space: LocalSpace | None
+) -> None:
+    header = {"format": FORMAT, "version": VERSION, "dtype": dtype, "directed": edges.directed}
+    header |= {"search": origin.search, "recall": origin.recall}
+    arrays = _flatten("weights", edges.weights)
+    if space is not None:
         header |= {"recipe": asdict(space.recipe), "columns": space.features.columns}
         arrays |= _flatten("features", space.features.values)
     text = json.dumps(header, default=np.generic.item)
@@ -70,8 +67,8 @@ def _parse(archive: Any) -> Stored:
         columns = header["columns"] and tuple(header["columns"])
         features = replace(as_features(_unflatten("features", archive)), columns=columns)
         space = LocalSpace(features, Recipe(**header["recipe"]))
-    details = (header[name] for name in ("dtype", "directed", "search", "recall"))
-    return Stored._make((weights, *details, space))
+    origin = Origin(header["search"], header["recall"])
+    return LocalEdges(weights, header["directed"]), header["dtype"], space, origin
 
 
 def _flatten(name: str, matrix: Array) -> dict[str, Any]:
@@ -85,6 +82,6 @@ def _unflatten(name: str, archive: Any) -> Array:
     if name in archive:
         return archive[name]
     data, indices, indptr, shape = (archive[f"{name}_{part}"] for part in _CSR_PARTS)
-    matrix = HOST.csr(data, indices, indptr, tuple(shape.tolist()))
+    matrix: Any = HOST.csr(data, indices, indptr, tuple(shape.tolist()))
     matrix.check_format(full_check=True)
     return matrix

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gbssl._support.checks import check_count, check_positive, refuse_options
+from gbssl._support import check_count, check_positive, refuse_options
 from gbssl.backends import Array, Sparse, backend_of, move, to_host
 from gbssl.graph.adaptive import adaptive_weights
 from gbssl.graph.csr import from_triples, union

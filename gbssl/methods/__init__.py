@@ -3,6 +3,7 @@
 from gbssl.methods.anchor import Anchor
 from gbssl.methods.auto import Auto
 from gbssl.methods.base import Columns, Method, Problem
+from gbssl.methods.diffusion import Diffusion
 from gbssl.methods.harmonic import Harmonic
 from gbssl.methods.poisson import Poisson
 from gbssl.methods.run import (
@@ -25,6 +26,7 @@ __all__ = [
     "METHODS",
     "WHOLE_SCORES",
     "Columns",
+    "Diffusion",
     "Method",
     "Outcome",
     "Problem",

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from gbssl._support.checks import check_count
+from gbssl._support import check_count
 from gbssl.backends import HOST, Array, Sparse, spans, to_host
-from gbssl.decomposition.kmeans import kmeans
+from gbssl.decomposition import kmeans
 from gbssl.graph import LocalSpace, minimise_on_simplex
 from gbssl.methods.base import Columns, Method, Problem
-from gbssl.neighbors import Points
-from gbssl.neighbors.sketch import sample_rows
+from gbssl.neighbors import Points, sample_rows
 from gbssl.solvers import Status
 
 DEFAULT_ANCHORS = 500

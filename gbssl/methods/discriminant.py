@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from gbssl.backends import Array, backend_of, move, to_host
-from gbssl.graph.space import Space
+from gbssl.graph import Space
 from gbssl.neighbors import Points, rough_median
 
 _RIDGE = 0.01

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gbssl._support.checks import refuse_options
+from gbssl._support import refuse_options
 from gbssl.backends import HOST, Array, to_host
 from gbssl.methods.base import Columns, Method, Problem
 from gbssl.methods.diffusion import unit_column

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gbssl._support import UnreachedWarning, warn
-from gbssl._support.progress import Progress
+from gbssl._support import Progress, UnreachedWarning, warn
 from gbssl.backends import Array, backend_of, spans, to_host
 from gbssl.methods.base import Columns, Method
 from gbssl.solvers import Status

@@ -1,37 +1,56 @@
 """Nearest neighbours."""
 
+from gbssl.neighbors.approximate import SAMPLE_ROWS, WORTHWHILE, probe_until_recall, refine, routing
+from gbssl.neighbors.cells import Cells, CellSearch, by_cell, draw_centres
 from gbssl.neighbors.dense import DensePoints, rough_median
 from gbssl.neighbors.duplicates import Copies, find_copies
-from gbssl.neighbors.exact import Neighbors, exact_search
+from gbssl.neighbors.exact import Neighbors, exact_search, nearest_first
 from gbssl.neighbors.points import Points, Rows, as_distances
 from gbssl.neighbors.search import (
     METRICS,
     SEARCHES,
+    all_pairs_cost,
+    are_few,
     as_points,
     nearest_others,
     points_of,
     search_distinct,
     without_self,
 )
-from gbssl.neighbors.sketch import clip_outliers, sample_rows
+from gbssl.neighbors.shortlist import Shortlist
+from gbssl.neighbors.subspace import clip_outliers, sample_rows, sketch
 
 __all__ = [
     "METRICS",
+    "SAMPLE_ROWS",
     "SEARCHES",
+    "WORTHWHILE",
+    "CellSearch",
+    "Cells",
     "Copies",
     "DensePoints",
     "Neighbors",
     "Points",
     "Rows",
+    "Shortlist",
+    "all_pairs_cost",
+    "are_few",
     "as_distances",
     "as_points",
+    "by_cell",
     "clip_outliers",
+    "draw_centres",
     "exact_search",
     "find_copies",
+    "nearest_first",
     "nearest_others",
     "points_of",
+    "probe_until_recall",
+    "refine",
     "rough_median",
+    "routing",
     "sample_rows",
     "search_distinct",
+    "sketch",
     "without_self",
 ]

@@ -11,7 +11,7 @@ from gbssl.neighbors.cells import Cells, CellSearch, draw_cells
 from gbssl.neighbors.dense import DensePoints
 from gbssl.neighbors.exact import Neighbors, exact_search, measure
 from gbssl.neighbors.points import Points
-from gbssl.neighbors.sketch import fit_subspace, sample_rows, sketch
+from gbssl.neighbors.subspace import fit_subspace, sample_rows, sketch
 
 Outcome = TypeVar("Outcome")
 
@@ -80,8 +80,8 @@ def routing(points: Points, rng: np.random.Generator) -> tuple[Array, Array | No
 def _needed_margins(cells: Cells, radii: Array, sample: Array, neighbors: Array) -> np.ndarray:
     """The margin at which each true pair of the sample is compared."""
     rows = sample[:, None]
-    outward = cells.boundary_distances(rows, cells.assignments[neighbors]) / radii[rows]
-    inward = cells.boundary_distances(neighbors, cells.assignments[rows]) / radii[neighbors]
+    outward = cells.boundary_distances(rows, cells.cell_ids[neighbors]) / radii[rows]
+    inward = cells.boundary_distances(neighbors, cells.cell_ids[rows]) / radii[neighbors]
     return to_host(cells.backend.xp.minimum(outward, inward))
 
 
@@ -89,10 +89,10 @@ def _needed_probes(cells: Cells, sample: Array, neighbors: Array) -> int:
     """How many cells around a row's own hold nearly all the true neighbours."""
     centres, xp = cells.centres, cells.backend.xp
     offsets = cells.backend.row_dots(centres, centres) / 2
-    scores = offsets - centres[cells.assignments[sample]] @ centres.T
-    assignments = to_host(xp.take_along_axis(scores, cells.assignments[neighbors], axis=1))
+    scores = offsets - centres[cells.cell_ids[sample]] @ centres.T
+    cell_ids = to_host(xp.take_along_axis(scores, cells.cell_ids[neighbors], axis=1))
     ordered = np.sort(to_host(scores), axis=1)
-    ranks = [np.searchsorted(row, wanted) for row, wanted in zip(ordered, assignments, strict=True)]
+    ranks = [np.searchsorted(row, wanted) for row, wanted in zip(ordered, cell_ids, strict=True)]
     return max(int(np.quantile(ranks, 0.999)), 48)
 
 
@@ -115,7 +115,7 @@ def refine(search: CellSearch, candidates: Array, half_squares: Array) -> tuple[
         candidates[rough], half_squares[rough], *_ = measure(
             points.subset(rough), points, candidates[rough], k
         )
-    short = xp.flatnonzero((candidates[:, -1] < 0) & (search.cells.assignments >= 0))
+    short = xp.flatnonzero((candidates[:, -1] < 0) & (search.cells.cell_ids >= 0))
     if short.shape[0]:
         candidates[short], half_squares[short], *_ = exact_search(points.subset(short), points, k)
     return candidates, half_squares

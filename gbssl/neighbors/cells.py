@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from gbssl.backends import Array, backend_of, keys, spans, to_host
-from gbssl.decomposition.kmeans import kmeans, nearest_centres
+from gbssl.decomposition import kmeans, nearest_centres
 from gbssl.neighbors.dense import DensePoints
 from gbssl.neighbors.shortlist import Shortlist
 
@@ -53,18 +53,18 @@ class Cells:
     A row assigned to -1 belongs to a cell on another machine, and can only probe.
     """
 
-    def __init__(self, coordinates: Array, centres: Array, assignments: Array) -> None:
+    def __init__(self, coordinates: Array, centres: Array, cell_ids: Array) -> None:
         backend = self.backend = backend_of(centres)
-        self.coordinates, self.centres, self.assignments = coordinates, centres, assignments
+        self.coordinates, self.centres, self.cell_ids = coordinates, centres, cell_ids
         self.members = by_cell(
-            assignments << 32 | backend.xp.arange(assignments.shape[0]), centres.shape[0]
+            cell_ids << 32 | backend.xp.arange(cell_ids.shape[0]), centres.shape[0]
         )
         self.occupied = [cell for cell, rows in enumerate(self.members) if rows.shape[0]]
 
     def boundary_distances(self, rows: Array, cells: Array) -> Array:
         """How far each row is from the hyperplane between its own cell and the one in `cells`."""
         dots, xp = self.backend.row_dots, self.backend.xp
-        centre = self.centres[self.assignments[rows]]
+        centre = self.centres[self.cell_ids[rows]]
         outward = self.centres[cells] - centre
         apart = xp.sqrt(dots(outward, outward))
         return apart / 2 - dots(self.coordinates[rows] - centre, outward) / xp.maximum(apart, 1e-30)

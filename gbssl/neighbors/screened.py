@@ -12,7 +12,7 @@ from gbssl.neighbors.cells import CellSearch, draw_cells
 from gbssl.neighbors.dense import DensePoints, rounding_share
 from gbssl.neighbors.exact import SPARE, Neighbors, certify
 from gbssl.neighbors.shortlist import Shortlist
-from gbssl.neighbors.sketch import Sketch, fit_subspace, sketch
+from gbssl.neighbors.subspace import Sketch, fit_subspace, sketch
 
 _COARSE = 24
 _QUICK_MARGIN, _QUICK_PROBES = 0.12, 32

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gbssl._support.progress import Progress
+from gbssl._support import Progress
 from gbssl.backends import Array, Backend, keys, spans
 from gbssl.neighbors.points import Points
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gbssl._support.checks import check_positive
+from gbssl._support import check_positive
 from gbssl.inputs import Labels, as_vector, is_unlabeled
 
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gbssl._support.checks import check_count
-from gbssl._support.extras import needs_extra
+from gbssl._support import check_count, needs_extra
 from gbssl.backends import Array, Backend, move, to_host
 from gbssl.graph import Graph
 from gbssl.inputs import as_features

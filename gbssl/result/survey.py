@@ -5,8 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from gbssl.backends import Array, spans
-from gbssl.methods import BATCH_SCORES, Method
-from gbssl.methods.diffusion import Diffusion
+from gbssl.methods import BATCH_SCORES, Diffusion, Method
 from gbssl.solvers import SolverOptions
 
 

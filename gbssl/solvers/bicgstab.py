@@ -17,20 +17,20 @@ def bicgstab(system: System, sources: Array, monitor: Monitor) -> Array:
 
     monitor.start(residual)
     solution, direction = xp.zeros_like(residual), residual.copy()
-    overlap = dots(shadow, residual)
+    rho = dots(shadow, residual)
     while True:
         image = step(direction, -system.alpha, direction)
-        length = safe_ratio(overlap, dots(shadow, image), xp)
+        length = safe_ratio(rho, dots(shadow, image), xp)
         add_scaled(solution, length, direction, out=solution)
         add_scaled(residual, -length, image, out=residual)
-        echo = step(residual, -system.alpha, residual)
-        smoothing = safe_ratio(dots(echo, residual), dots(echo, echo), xp)
-        add_scaled(solution, smoothing, residual, out=solution)
-        add_scaled(residual, -smoothing, echo, out=residual)
+        second_image = step(residual, -system.alpha, residual)
+        omega = safe_ratio(dots(second_image, residual), dots(second_image, second_image), xp)
+        add_scaled(solution, omega, residual, out=solution)
+        add_scaled(residual, -omega, second_image, out=residual)
         if monitor.is_done(solution, dots(residual, residual)):
             break
-        overlap, previous = dots(shadow, residual), overlap
-        carried = safe_ratio(overlap, previous, xp) * safe_ratio(length, smoothing, xp)
-        add_scaled(direction, -smoothing, image, out=direction)
-        add_scaled(residual, carried, direction, out=direction)
+        rho, previous = dots(shadow, residual), rho
+        beta = safe_ratio(rho, previous, xp) * safe_ratio(length, omega, xp)
+        add_scaled(direction, -omega, image, out=direction)
+        add_scaled(residual, beta, direction, out=direction)
     return solution * unit

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gbssl._support.progress import Progress
+from gbssl._support import Progress
 from gbssl.backends import Array
 from gbssl.solvers.monitor import Goal, Monitor
 from gbssl.solvers.system import System, safe_ratio

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+from scipy.sparse import csr_array
 
-from gbssl.backends import HOST, Array, Sparse, to_host
+from gbssl.backends import HOST, Array, to_host
 from gbssl.solvers.monitor import Monitor
 from gbssl.solvers.system import System
 
@@ -13,13 +14,13 @@ MAX_OPERATIONS = 4e12
 _ADVICE = 'Use solver="auto", which reaches the same answer in memory linear in the edges.'
 
 
-def system_matrix(system: System) -> Sparse:
+def system_matrix(system: System) -> csr_array:
     """I - alpha T, on the host."""
     identity = scipy.sparse.eye_array(system.transition.size, format="csr")
     return identity - system.alpha * to_host(system.transition.local().matrix)
 
 
-def envelope(matrix: Sparse) -> tuple[float, float]:
+def envelope(matrix: csr_array) -> tuple[float, float]:
     """The entries and operations of a factorization in banded order, found in linear time.
 
     The minimum-degree order that is really used does better, but its cost shows only afterwards.
@@ -41,7 +42,7 @@ def envelope(matrix: Sparse) -> tuple[float, float]:
     return float(heights.sum()), float(heights @ heights)
 
 
-def check_affordable(matrix: Sparse, bytes_an_entry: int = 12) -> None:
+def check_affordable(matrix: csr_array, bytes_an_entry: int = 12) -> None:
     entries, operations = envelope(matrix)
     work = f"Factorizing this graph of {matrix.shape[0]:,} rows"
     HOST.require_memory(bytes_an_entry * entries, work, _ADVICE)

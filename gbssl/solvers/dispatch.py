@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from gbssl._support.checks import check_choice, check_count, check_positive, refuse_options
+from gbssl._support import check_choice, check_count, check_positive, refuse_options
 from gbssl.backends import Array, backend_of
 from gbssl.solvers import low_rank, takahashi
 from gbssl.solvers.bicgstab import bicgstab

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import scipy.sparse
-
-from gbssl.backends import Sparse
+from scipy.sparse import csr_array
 
 # Moving one entry between fronts, and starting a front, cost about this many multiplications.
 _MOVE_COST, _START_COST = 200, 500_000
@@ -46,7 +45,7 @@ class Front:
         return mask
 
 
-def minimum_degree_order(matrix: Sparse) -> np.ndarray:
+def minimum_degree_order(matrix: csr_array) -> np.ndarray:
     """SciPy gives the order only with a factorization, so ask for one that drops everything."""
     from scipy.sparse.linalg import spilu
 
@@ -56,7 +55,7 @@ def minimum_degree_order(matrix: Sparse) -> np.ndarray:
     return np.argsort(factors.perm_c)
 
 
-def fronts_of(matrix: Sparse) -> list[Front]:
+def fronts_of(matrix: csr_array) -> list[Front]:
     """Depth first, each parent before its children."""
     nodes, fronts = _supernodes(matrix), []
     waiting: list[tuple[Supernode, Front | None]] = [(n, None) for n in nodes if not len(n.later)]
@@ -76,7 +75,7 @@ def fronts_of(matrix: Sparse) -> list[Front]:
     return fronts
 
 
-def _supernodes(matrix: Sparse) -> list[Supernode]:
+def _supernodes(matrix: csr_array) -> list[Supernode]:
     """A column's pattern is its own later entries and those of the columns that feed into it."""
     upper = scipy.sparse.triu(abs(matrix) + abs(matrix).T, 1, format="csr")
     nodes: list[Supernode] = []

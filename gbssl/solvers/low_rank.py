@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gbssl._support.checks import warn
+from gbssl._support import warn
 from gbssl.backends import HOST, Array, to_host
 from gbssl.decomposition import largest_eigenpairs
 from gbssl.solvers.system import System

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from gbssl._support.progress import Progress
+from gbssl._support import Progress
 from gbssl.backends import Array, backend_of
 
 _MEASURE_EVERY = 8  # the solution's norm settles early

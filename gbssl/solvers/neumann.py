@@ -2,8 +2,7 @@
 
 import math
 
-from gbssl._support.checks import check_count, check_positive
-from gbssl._support.progress import Progress
+from gbssl._support import Progress, check_count, check_positive
 from gbssl.backends import Array
 from gbssl.solvers.monitor import Monitor
 from gbssl.solvers.system import System

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from gbssl._support.progress import Progress
+from gbssl._support import Progress
 from gbssl.backends import Array
 from gbssl.solvers.monitor import Goal, Monitor
 from gbssl.solvers.system import Check, Solution, Status, System
@@ -35,17 +36,11 @@ def solve_converged(
     """Refine until the relative error is proved to be at most `tol`, or no corrector helps."""
     if system.inverse_norm_bound == math.inf:
         _bound_walk_lengths(system, correctors_for(system))
-    correctors = correctors_for(system)
+    refine = partial(_refine, system, sources, correctors_for(system))
     if system.inverse_norm_bound == math.inf:  # nothing can be proved, so minimise the residual
-        outcome = _refine(
-            system, sources, correctors, Goal(1e-13), lambda check: (_residual_peak(check), 1e-13)
-        )
-    else:
-        goal = Goal(0, 0.85 * tol / system.inverse_norm_bound / system.degree_imbalance)
-        outcome = _refine(
-            system, sources, correctors, goal, lambda c: (c.total_error, tol * c.size)
-        )
-    return solution_of(*outcome, tol)
+        return solution_of(*refine(Goal(1e-13), lambda check: (_peak(check), 1e-13)), tol)
+    goal = Goal(0, 0.85 * tol / system.inverse_norm_bound / system.degree_imbalance)
+    return solution_of(*refine(goal, lambda check: (check.total_error, tol * check.size)), tol)
 
 
 def solution_of(values: Array, check: Check, status: Status, tol: float) -> Solution:
@@ -55,7 +50,7 @@ def solution_of(values: Array, check: Check, status: Status, tol: float) -> Solu
     return Solution(values, check.row_errors, status)
 
 
-def _residual_peak(check: Check) -> float:
+def _peak(check: Check) -> float:
     return float(abs(check.residual).max())
 
 
@@ -63,10 +58,8 @@ def _bound_walk_lengths(system: System, correctors: Sequence[Corrector]) -> None
     """If (I - T) t is within r < 1 of all ones, no walk outlasts t / (1 - r) on average."""
     ones = system.transition.backend.xp.ones((system.transition.size, 1))
     goal = Goal(0.03 / math.sqrt(system.transition.size))
-    times, check, _ = _refine(
-        system, ones, correctors, goal, lambda check: (_residual_peak(check), 0.25)
-    )
-    slack = _residual_peak(check) + 3 * system.transition.rounding * float(abs(times).max())
+    times, check, _ = _refine(system, ones, correctors, goal, lambda check: (_peak(check), 0.25))
+    slack = _peak(check) + 3 * system.transition.rounding * float(abs(times).max())
     if slack < 0.9:
         system.walk_lengths = times[:, 0] / (1 - slack)
 

@@ -84,9 +84,7 @@ class System:
     @property
     def inverse_norm_bound(self) -> float:
         """A bound on the inverse in the maximum norm, and on its symmetric form in the 2-norm."""
-        return float(
-            self.walk_lengths if isinstance(self.walk_lengths, float) else self.walk_lengths.max()
-        )
+        return float(lengths if isinstance(lengths := self.walk_lengths, float) else lengths.max())
 
     @property
     def degree_imbalance(self) -> float:

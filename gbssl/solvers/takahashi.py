@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from gbssl.backends import HOST, Array, Sparse, to_host
+from gbssl.backends import HOST, Array, to_host
 from gbssl.solvers.direct import check_affordable, system_matrix
 from gbssl.solvers.fronts import Front, fronts_of, minimum_degree_order
 from gbssl.solvers.system import System
@@ -52,7 +53,7 @@ def by_takahashi(system: System) -> Callable[[Array], Array]:
     return multiply
 
 
-def _factorize(matrix: Sparse, fronts: list[Front]) -> dict[Front, _Blocks]:
+def _factorize(matrix: csr_array, fronts: list[Front]) -> dict[Front, _Blocks]:
     """For each front, the inverse of its block of D, and its blocks of L and U."""
     from scipy.linalg import inv
 
@@ -79,7 +80,7 @@ def _factorize(matrix: Sparse, fronts: list[Front]) -> dict[Front, _Blocks]:
     return factors
 
 
-def _scatter_rows(matrix: Sparse, front: Front, dense: np.ndarray) -> None:
+def _scatter_rows(matrix: csr_array, front: Front, dense: np.ndarray) -> None:
     """Copy the pivots' rows, from the diagonal on."""
     starts = matrix.indptr[front.pivots]
     counts = matrix.indptr[front.pivots + 1] - starts

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gbssl.backends import Array, backend_of
-from gbssl.decomposition.subspace import leading_directions
+from gbssl.decomposition import leading_directions
 from gbssl.neighbors.points import Points, Rows
 
 _SAMPLE_ROWS = 2048
