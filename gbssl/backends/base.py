@@ -164,9 +164,34 @@ class Backend(ABC):
 
         return multiply
 
+    def sparse_product(self, left: Sparse, right: Sparse) -> Sparse:
+        """The product of two CSR matrices."""
+        return (left @ right).tocsr()
+
     def dense_product(self, left: Sparse, right: Sparse) -> Array:
-        """The product of two CSR matrices, as a row-major array."""
-        return self.xp.ascontiguousarray((left @ right).toarray())
+        """The product of two CSR matrices, as a row-major array. Each term is added in place."""
+        xp, width = self.xp, right.shape[1]
+        result = xp.zeros((left.shape[0], width), dtype=left.dtype)
+        ends = self._running_terms(left, right)[1:]
+        shifts = right.indptr[1:][left.indices] - ends  # from a term's number to its right entry
+        starts = self.entry_rows(left).astype(np.int64) * width
+        for part in self.chunks(int(ends[-1]) if left.nnz else 0, 1):
+            terms = xp.arange(part.start, part.stop)
+            own = xp.searchsorted(ends, terms, side="right")
+            other = terms + shifts[own]
+            places = starts[own] + right.indices[other]
+            xp.add.at(result.reshape(-1), places, left.data[own] * right.data[other])
+        return result
+
+    def _running_terms(self, left: Sparse, right: Sparse) -> Array:
+        """How many terms of a product come before each entry of `left`, and the total."""
+        terms = self.xp.zeros(left.nnz + 1, dtype=np.int64)
+        terms[1:] = self.xp.diff(right.indptr)[left.indices]
+        return terms.cumsum()
+
+    def inner(self, left: Array, right: Array) -> Array:
+        """`left.T @ right` for a chunk of rows, without the drift of a long float32 sum."""
+        return left.T @ right
 
     def row_dots(self, left: Array, right: Array) -> Array:
         """Dot products along the last axis."""

@@ -1,10 +1,12 @@
 """The CuPy back end. Importing this module does not import CuPy."""
 
 import math
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +14,13 @@ import scipy.sparse
 
 from gbssl._support import install_command
 from gbssl.backends import cuda_kernels, threads
-from gbssl.backends.base import Array, Backend, Product, Sparse
+from gbssl.backends.base import Array, Backend, Product, Sparse, spans
 
 _TILE_SIDES = 1024, 16384
 _BYTES_AN_ENTRY = 128  # of a tile, over all work arrays, when every entry ties
 _FOLDED_COLUMNS = 2**14
+_SUM_ROWS = 1024  # the most terms in one float32 sum, which cuBLAS may add up in order
+_PIECE_BYTES = 2**27  # of an upload
 _FULL_PRECISION = 1  # CuPy's COMPUTE_TYPE_DEFAULT
 
 
@@ -100,12 +104,11 @@ class CudaBackend(Backend):
 
     def _check_works(self) -> None:
         """CuPy loads CUDA's libraries only on first use, and the driver can force TF32 on."""
-        fine = 1 + 2.0**-14
+        # cuBLAS picks its kernel by size and alignment, so the shapes include a whole tile's.
+        shapes = (128, 128), (self.tile_rows, 130), (self.tile_rows // 2, 512)
         try:
             with self.session():
-                ones = self.xp.ones((128, 128), dtype=np.float32)
-                identity = self.upload(scipy.sparse.eye_array(128, dtype=np.float32, format="csr"))
-                total = float((identity @ ((ones * fine) @ ones)).min())
+                is_precise = all(self._multiplies_exactly(*shape) for shape in shapes)
         except MemoryError:
             raise
         except Exception as error:  # each missing library has its own kind
@@ -113,11 +116,17 @@ class CudaBackend(Backend):
                 f"CuPy found GPU {self.number} but cannot compute on it ({error}). Install the "
                 "CUDA Toolkit, or CuPy's [ctk] extra."
             ) from error
-        if total != 128 * fine:
+        if not is_precise:
             raise RuntimeError(
                 f"GPU {self.number} multiplies float32 at reduced precision, which would make the "
                 "search inexact. Unset NVIDIA_TF32_OVERRIDE."
             )
+
+    def _multiplies_exactly(self, side: int, depth: int) -> bool:
+        fine = 1 + 2.0**-14  # TF32 rounds this to 1
+        ones = self.xp.ones((side, depth), dtype=np.float32)
+        identity = self.upload(scipy.sparse.eye_array(side, dtype=np.float32, format="csr"))
+        return float((identity @ ((ones * fine) @ ones.T)[:, :2]).min()) == depth * fine
 
     def describe(self) -> str:
         model = self.cupy.cuda.runtime.getDeviceProperties(self.number)["name"].decode()
@@ -142,18 +151,47 @@ class CudaBackend(Backend):
                 ) from error
 
     def free_bytes(self) -> int:
+        """The driver counts the idle memory of PyTorch's cache and of RMM's pool as used."""
         with self.cupy.cuda.Device(self.number) as device:
-            pool = self.cupy.get_default_memory_pool()
-            free, limit = device.mem_info[0] + pool.free_bytes(), pool.get_limit()
+            if torch := sys.modules.get("torch"):
+                torch.cuda.empty_cache()
+            (free, total), pool = device.mem_info, self.cupy.get_default_memory_pool()
+            if self.cupy.cuda.get_allocator() != pool.malloc:
+                return self._largest_block(free, total)
+            free, limit = free + pool.free_bytes(), pool.get_limit()
             return min(free, limit - pool.used_bytes()) if limit else free
+
+    def _largest_block(self, free: int, size: int) -> int:
+        """Ask another library's allocator for more than is `free`, which only its pool can give."""
+        while (size := size * 3 // 4) > free:
+            with suppress(MemoryError, RuntimeError):  # RMM's kind, and PyTorch's
+                self.cupy.cuda.alloc(size)
+                return size
+        return free
 
     def adopt(self, data: Any) -> Array:
         return data if isinstance(data, self.cupy.ndarray) else self.cupy.from_dlpack(data)
 
     def upload(self, array: Array) -> Array:
-        copy = self.sparse.csr_array if scipy.sparse.issparse(array) else self.cupy.asarray
         with self.session():
-            return copy(array)
+            if not scipy.sparse.issparse(array):
+                return self._upload_dense(np.asarray(array))
+            matrix = array.tocsr()
+            data, indices, indptr = map(
+                self._upload_dense, (matrix.data, matrix.indices, matrix.indptr)
+            )
+            return self.csr(data, indices, indptr, matrix.shape)
+
+    def _upload_dense(self, array: np.ndarray) -> Array:
+        """`asarray` stages a whole array in pinned memory, and keeps that. `set` needs none."""
+        if array.nbytes <= _PIECE_BYTES:
+            return self.cupy.asarray(array)
+        if array.flags.fnc:
+            return self._upload_dense(array.T).T
+        result = self.cupy.empty(array.shape, dtype=array.dtype.newbyteorder("="))
+        for rows in spans(len(array), _PIECE_BYTES // array[0].nbytes):
+            result[rows].set(np.ascontiguousarray(array[rows], result.dtype))
+        return result
 
     def download(self, array: Array) -> Array:
         return (array if self.sparse.issparse(array) else self.adopt(array)).get()
@@ -167,6 +205,23 @@ class CudaBackend(Backend):
         if "product" in self.kernels:
             return cuda_kernels.product(self.cupy, matrix, plain)
         return plain
+
+    def sparse_product(self, left: Sparse, right: Sparse) -> Sparse:
+        """In strips of rows: from about 10⁹ terms, cuSPARSE can return zeros and no error."""
+        terms = self._running_terms(left, right)[left.indptr].get()
+        cuts = np.searchsorted(terms, np.arange(0, terms[-1], self.chunk_elements))
+        ends = sorted({0, *cuts.tolist(), left.shape[0]})
+        if len(ends) <= 2:
+            return super().sparse_product(left, right)
+        return self.sparse.vstack([left[a:b] @ right for a, b in pairwise(ends)], format="csr")
+
+    def inner(self, left: Array, right: Array) -> Array:
+        if len(left) <= _SUM_ROWS or left.dtype == np.float64:
+            return left.T @ right
+        whole = len(left) - len(left) % _SUM_ROWS
+        lefts, rights = (b[:whole].reshape(-1, _SUM_ROWS, b.shape[1]) for b in (left, right))
+        total = (lefts.swapaxes(1, 2) @ rights).sum(axis=0, dtype=np.float64)
+        return total + left[whole:].T @ right[whole:]
 
     def smallest(self, tile: Array, limits: Array, ids: Array, k: int) -> Array:
         if "smallest" in self.kernels and k <= cuda_kernels.WARP:

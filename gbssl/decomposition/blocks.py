@@ -32,8 +32,8 @@ def row_spans(block: Array, width: int) -> list[slice]:
 
 def inner(left: Array, right: Array) -> np.ndarray:
     """`left.T @ right` in float64 on the host."""
-    parts = row_spans(left, left.shape[1])
-    return to_host(summed(backend_of(left), lambda rows: left[rows].T @ right[rows], parts))
+    backend, parts = backend_of(left), row_spans(left, left.shape[1])
+    return to_host(summed(backend, lambda rows: backend.inner(left[rows], right[rows]), parts))
 
 
 def times(left: Array, right: Array, add: Array | None = None, out: Array | None = None) -> Array:

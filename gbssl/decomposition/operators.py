@@ -143,7 +143,7 @@ class _Dense(Operator):
     def gram_product(self, block: Array) -> Array:
         def term(rows: slice) -> Array:
             tile = self._tile(rows)
-            return tile.T @ (tile @ block)
+            return self.backend.inner(tile, tile @ block)
 
         return summed(self.backend, term, self._spans()).astype(self.dtype, copy=False)
 
@@ -152,7 +152,7 @@ class _Dense(Operator):
             tile = self._tile(rows)
             if known is not None:
                 tile = tile - (tile @ known) @ known.T
-            return tile.T @ tile
+            return self.backend.inner(tile, tile)
 
         count = 2 * math.ceil(self.shape[0] / 9000)  # tall tiles, shared evenly among threads
         height = max(math.ceil(self.shape[0] / count), 256)

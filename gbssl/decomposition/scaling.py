@@ -78,7 +78,8 @@ def _dense_moments(features: Features, unit: np.ndarray) -> Moments:
 
     def sums(rows: slice) -> Array:
         tile = shifted(values[rows])
-        return xp.stack([xp.ones(len(tile), dtype=dtype) @ tile, backend.column_dots(tile, tile)])
+        total = backend.inner(xp.ones((len(tile), 1), dtype=dtype), tile)[0]
+        return xp.stack([total, backend.column_dots(tile, tile)])
 
     total, squares = to_host(summed(backend, sums, backend.chunks(*values.shape)))
     squares = np.maximum(squares - total**2 / n, 0)

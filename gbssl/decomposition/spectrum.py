@@ -117,14 +117,12 @@ def fix_signs(vectors: Array) -> Array:
     columns = xp.arange(vectors.shape[1])
 
     def first_leader(rows: slice) -> Array:
-        leads = xp.abs(vectors[rows]) >= near
-        first = leads.argmax(axis=0)
-        return xp.where(leads[first, columns], first + rows.start, len(vectors))
+        """Counted from the end, so that the first is the largest, and 0 is none."""
+        from_end = len(vectors) - xp.arange(rows.start, rows.stop)
+        return backend.column_peaks((xp.abs(vectors[rows]) >= near) * from_end[:, None])
 
-    leaders = (
-        xp.stack(backend.map(first_leader, backend.chunks(*vectors.shape))).min(axis=0),
-        columns,
-    )
+    firsts = xp.stack(backend.map(first_leader, backend.chunks(*vectors.shape))).max(axis=0)
+    leaders = len(vectors) - firsts, columns
     signs = xp.sign(vectors[leaders])
     vectors *= signs
     vectors[leaders] = peaks

@@ -109,9 +109,8 @@ def _rescan(queries: Points, base: Points, ceilings: Array, k: int) -> tuple[Arr
             hits = tile <= limits[:, None]
             counts = hits.sum(axis=1)
             for busy in _by_count(counts, xp):
-                places = xp.argsort(~hits[busy], axis=1, stable=True)[:, : int(counts[busy].max())]
-                width = places.shape[1]
-                new = measure(queries.subset(rows[busy]), base, ids[columns][places], width)
+                listed = _listed(hits[busy], counts[busy], ids[columns], xp)
+                new = measure(queries.subset(rows[busy]), base, listed, listed.shape[1])
                 indices[busy], half_squares[busy] = nearest_first(
                     xp.concatenate([indices[busy], new.indices], axis=1),
                     xp.concatenate([half_squares[busy], new.half_squared_distances], axis=1),
@@ -123,6 +122,14 @@ def _rescan(queries: Points, base: Points, ceilings: Array, k: int) -> tuple[Arr
     parts = backend.map(scan, spans(len(queries), backend.tile_rows // 2), "Close calls")
     indices, half_squares = zip(*parts, strict=True)
     return xp.concatenate(indices), xp.concatenate(half_squares)
+
+
+def _listed(hits: Array, counts: Array, ids: Array, xp: Any) -> Array:
+    """The `ids` of each row's hits, padded with -1."""
+    rows, columns = xp.nonzero(hits)
+    listed = xp.full((hits.shape[0], int(counts.max())), -1, dtype=ids.dtype)
+    listed[rows, xp.arange(rows.shape[0]) - (counts.cumsum() - counts)[rows]] = ids[columns]
+    return listed
 
 
 def _by_count(counts: Array, xp: Any) -> list[Array]:

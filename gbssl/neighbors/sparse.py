@@ -106,7 +106,7 @@ class SparsePoints(Points):
         used, places = xp.unique(owners * self.width + differences.indices, return_inverse=True)
         shape = columns.size, max(used.shape[0], 1)
         apart = backend.csr(differences.data, places, differences.indptr, shape)
-        blocks = (apart @ apart.T.tocsr()).tocsr()
+        blocks = backend.sparse_product(apart, apart.T.tocsr())
         grams = xp.zeros((columns.size, k), dtype=np.float64)
         grams[backend.entry_rows(blocks), blocks.indices % k] = blocks.data
         return grams.reshape(-1, k, k)

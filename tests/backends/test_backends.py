@@ -109,6 +109,16 @@ def test_column_reductions(shape, chosen):
     np.testing.assert_array_equal(to_host(peaks), abs(left).max(axis=0))
 
 
+@pytest.mark.parametrize("density", [0, 0.2])
+def test_products_of_two_sparse_matrices(density, chosen, monkeypatch):
+    monkeypatch.setattr(chosen, "chunk_elements", 100)
+    left, right = (rng().normal(size=s) * (rng(1).random(s) < density) for s in [(30, 9), (9, 20)])
+    left[[0, 7, -1]] = right[[0, 3, -1]] = 0
+    factors = [chosen.upload(sp.csr_array(factor)) for factor in (left, right)]
+    for product in chosen.dense_product(*factors), chosen.sparse_product(*factors).toarray():
+        np.testing.assert_allclose(to_host(product), left @ right, atol=1e-14)
+
+
 def test_a_matrix_made_from_strided_parts(chosen):
     table = chosen.upload(np.array([[0, 0], [1, 1], [0, 3]], dtype=np.int32))
     matrix = chosen.csr(chosen.upload(np.arange(6.0))[1::2], table[:, 0], table[:, 1], (2, 2))

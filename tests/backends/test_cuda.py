@@ -332,7 +332,7 @@ def test_every_name_and_keyword_in_the_source_exists_in_cupy():
 
     seen = set()
     for file in Path(gbssl.__file__).parent.rglob("*.py"):
-        for node in ast.transition(ast.parse(file.read_text(encoding="utf-8"))):
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
             if path := path_of(node):
                 wheel.lookup(path)
                 seen.add(path)

@@ -1,8 +1,8 @@
 """A strict stand-in for CuPy 14.2 over NumPy, on which the real CuPy back end runs without a GPU.
 
 It refuses host arrays, implicit copies and whatever the CuPy wheel lacks, mimics the differences
-that can change a result, and counts syncs and transfers. It shows nothing about speed, peak
-memory, races, or CUDA's own libraries.
+that can change a result, and counts operations, syncs and transfers. It shows nothing about speed,
+peak memory, races, or CUDA's own libraries.
 """
 
 from contextlib import contextmanager
@@ -19,6 +19,15 @@ from tests.device.machine import Device, Machine, OutOfMemoryError, machine
 from tests.device.runner import RawKernel
 
 
+def _malloc(size):
+    """Stands for the allocator of CuPy's own pool."""
+
+
+def _alloc(size):
+    if size > max(machine.free, machine.cached if machine.allocator else 0):
+        raise MemoryError("std::bad_alloc")
+
+
 class _CuPy(Namespace):
     """The names that the back end takes from CuPy itself."""
 
@@ -26,6 +35,8 @@ class _CuPy(Namespace):
     ndarray, RawKernel = ndarray, RawKernel
     cuda = SimpleNamespace(
         Device=Device,
+        alloc=_alloc,
+        get_allocator=lambda: machine.allocator or _malloc,
         memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
         runtime=SimpleNamespace(
             getDevice=lambda: machine.current.number,
@@ -39,7 +50,7 @@ class _CuPy(Namespace):
 
     def get_default_memory_pool(self):
         empty = dict.fromkeys(["free_bytes", "used_bytes", "free_all_blocks"], lambda: 0)
-        return SimpleNamespace(**empty, get_limit=lambda: machine.pool_limit)
+        return SimpleNamespace(**empty, malloc=_malloc, get_limit=lambda: machine.pool_limit)
 
     def from_dlpack(self, tensor):
         return tensor.__dlpack__()

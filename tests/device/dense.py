@@ -31,6 +31,8 @@ _UFUNC_METHODS = {
     "reduce": ("add", "multiply", "maximum", "minimum"),
     "accumulate": ("add", "multiply"),
 }
+_LAUNCH_NOTHING = _VIEWS | {"empty", "empty_like", "finfo", "iinfo", "promote_types", "result_type"}
+_LONG = 2**14
 _TINY = np.finfo(np.float32).tiny
 
 
@@ -38,7 +40,10 @@ def upload(values, dtype=None):
     if isinstance(values, ndarray):
         return values if dtype is None else values.astype(dtype, copy=False)
     host = np.asarray(values, dtype)
-    machine.ledger.uploads.append(host.nbytes)
+    ledger = machine.ledger
+    ledger.operations += 1
+    ledger.uploads.append(host.nbytes)
+    ledger.pinned = max(ledger.pinned, 1 << (host.nbytes - 1).bit_length())
     return wrap(_flushed(np.array(host, order="F" if host.flags.fnc else "C")), keep_layout=True)
 
 
@@ -84,8 +89,10 @@ def run(name, function, *args, **options):
         raise Refused("CuPy's ufuncs take no lists.")
     given = args[0] if args else None
     args, options = unwrap(args), {key: unwrap(value) for key, value in options.items()}
-    if name == "matmul" and machine.compute_type == TF32:
-        args = [_ten_bits(part) for part in args]
+    if name == "matmul":
+        function = _matmul
+    if isinstance(given, ndarray) and _is_slow(name, given, options.get("axis")):
+        machine.ledger.slow.append(f"{name} of {given.dtype} {given.shape}")
     machine.ledger.syncs += _WAITS.get(name, 0)
     with np.errstate(all="ignore"):  # a GPU never warns
         try:
@@ -94,11 +101,32 @@ def run(name, function, *args, **options):
             result = np.full_like(args[-1], np.nan)
         if out is None and isinstance(given, ndarray) and result is given.host:
             return given
+        machine.ledger.operations += name not in _LAUNCH_NOTHING
         if name in ("empty", "empty_like"):  # the memory pool hands out used memory
             result.fill(np.nan if result.dtype.kind == "f" else 101)
         elif name in _UNDERFLOW:
             _flushed(result)
     return wrap(result, name in _KEEP_LAYOUT) if out is None else out
+
+
+def _is_slow(name, array, axis):
+    """A sort to list a mask's hits, or a reduction with one block of threads to a long column."""
+    if array.ndim != 2:
+        return False
+    if name in ("sort", "argsort"):
+        return array.dtype == bool
+    is_reduction = name in ("sum", "mean", "min", "max", "argmin", "argmax")
+    return is_reduction and axis == 0 and len(array) > _LONG and 1 < array.shape[1] <= 256
+
+
+def _matmul(left, right, **options):
+    """cuBLAS picks its kernel by size, and may add up a long sum one term after another."""
+    if machine.compute_type == TF32 or left[..., 0:1].size * right.shape[-1] >= machine.forced_tf32:
+        left, right = _ten_bits(left), _ten_bits(right)
+    if right.ndim == 2 and len(right) > _LONG and left.ndim <= 2 and left.dtype == np.float32:
+        packed = map(np.ascontiguousarray, (left.T, right))
+        return np.einsum("j...,jk->...k", *packed, **options)
+    return np.matmul(left, right, **options)
 
 
 def _ten_bits(values):
@@ -176,6 +204,15 @@ class ndarray:
         machine.ledger.downloads.append(self.nbytes)
         return self.host.copy()
 
+    def set(self, host):
+        """Copies straight from the host's memory, and waits."""
+        if (host.shape, host.dtype) != (self.shape, self.dtype) or not self.flags.c_contiguous:
+            raise Refused("CuPy sets only a packed array, from one of its own shape and dtype.")
+        machine.ledger.operations += 1
+        machine.ledger.syncs += 1
+        machine.ledger.uploads.append(host.nbytes)
+        unwrap(self)[...] = _flushed(np.array(host))
+
     def sort(self, *args, **options):
         if not self.host.flags.c_contiguous:
             raise Refused("CuPy sorts only row-major arrays in place.")
@@ -193,12 +230,14 @@ class ndarray:
 
     def __getitem__(self, key):
         key, is_view = self._index(key)
+        machine.ledger.operations += not is_view
         return ndarray(self.host[key], self.number) if is_view else wrap(unwrap(self)[key])
 
     def __setitem__(self, key, value):
         if type(value) in (list, tuple):
             raise Refused("CuPy assigns no lists.")
         (key, is_view), value = self._index(key), unwrap(value)
+        machine.ledger.operations += 1
         if not is_view and all(_lists_places(part, value) for part in key):
             key, value = tuple(part[::-1] for part in key), value[::-1]  # the last need not win
         with np.errstate(all="ignore"):

@@ -20,6 +20,7 @@ def _wait(times=1):
 
 
 def _from_scipy(matrix, is_canonical=None):
+    machine.ledger.operations += 1
     kind = csr_array if matrix.format == "csr" else csc_array
     index = np.int32 if max(*matrix.shape, matrix.nnz) < 2**31 else np.int64
     parts = matrix.data, matrix.indices.astype(index), matrix.indptr.astype(index)
@@ -115,6 +116,9 @@ class _Compressed:
 
     def toarray(self):
         _wait()
+        machine.ledger.operations += 1
+        if self.nnz > 2**18:  # it sorts a copy of the entries first
+            machine.ledger.slow.append(f"toarray of {self.nnz} entries")
         return wrap(self._scipy().toarray())
 
     def get(self):
@@ -138,11 +142,16 @@ class _Compressed:
         if issparse(other):
             other.sum_duplicates()
             _wait()
-            return _from_scipy((self._scipy() @ other._scipy()).tocsr().sorted_indices(), True)
+            left, right = self._scipy().tocsr(), other._scipy().tocsr()
+            product = (left @ right).sorted_indices()
+            if np.diff(right.indptr)[left.indices].sum() > machine.most_terms:
+                product.data[:] = 0
+            return _from_scipy(product, True)
         if not isinstance(other, ndarray):
             raise Refused(f"A device matrix cannot multiply a {type(other).__name__}.")
         if self.dtype.kind != "f" or other.dtype == np.float16:
             raise Refused(f"cuSPARSE cannot multiply {self.dtype} by {other.dtype}.")
+        machine.ledger.operations += 1
         return wrap(np.asfortranarray(self._scipy() @ unwrap(other)), keep_layout=True)
 
     def __rmatmul__(self, other):
