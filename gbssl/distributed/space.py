@@ -24,7 +24,6 @@ _MOST_ROWS = 2**31 - 1  # neighbours are numbered in int32
 
 class BlockSpace(Space):
     features: BlockFeatures
-    distinct: BlockPoints
 
     @cached_property
     def raw(self) -> BlockPoints:
@@ -32,10 +31,8 @@ class BlockSpace(Space):
             raise ValueError(f"X has {n:,} rows, and a graph can have at most {_MOST_ROWS:,}.")
         return BlockPoints(self.features.blocks, self.features.peak, self.recipe.metric)
 
-    @cached_property
-    def points(self) -> BlockPoints:
-        rows = self.distinct
-        return rows.mapped(self.transform.apply) if self.recipe.is_adaptive else rows
+    def _transformed(self, rows: BlockPoints) -> BlockPoints:
+        return rows.mapped(self.transform.apply)
 
     def nearest(self, located: Points, k: int) -> Neighbors:
         return nearest_to(located, self.points, k)
@@ -43,10 +40,10 @@ class BlockSpace(Space):
     def search(self) -> NeighborLists:
         if self.recipe.is_adaptive:
             return nearest_among(self.points, self.copies.firsts, self.size, self.recipe)
-        return nearest_others(self.raw, self.copies, self.recipe)
+        return nearest_others(self.raw, self.equal_rows, self.recipe)
 
     def knn(self) -> tuple[Array, Array]:
-        lists = nearest_others(self.raw, self.copies, self.recipe)
+        lists = nearest_others(self.raw, self.equal_rows, self.recipe)
         k = min(self.recipe.k, self.size - 1)
         indices = self._strips(lists, lists.map(_indices), k, np.int64).delivered()
         distances = lists.map(_distances, self.distances, self.dtype)

@@ -1,14 +1,19 @@
 """Putting columns on a common footing, so that neither units nor outliers decide who is near."""
 
+from functools import partial
+from operator import methodcaller
+
 import numpy as np
 
 from gbssl.backends import Array, backend_of
-from gbssl.neighbors import Points
+from gbssl.neighbors import Points, Rows
 
 _WIDEST = 2  # a column may be this many times as wide as the median one
 _TAIL = 2.5  # deviations beyond this many typical ones grow as their logarithm
 _TENTH_TO_DEVIATION = 3.3  # in a normal column, from the span of a tenth of the rows
 _SMALLEST = 2.0**-90  # keeps quotients inside float32
+_LARGEST = 2.0**20  # and squares
+_MOST_UNSEEN = 256  # of the columns that are zero throughout the sample; each is made dense
 
 
 class ColumnScaler:
@@ -17,8 +22,10 @@ class ColumnScaler:
     No column is scaled up: one that hardly varies, such as a pixel in a corner, is usually noise.
     """
 
-    def __init__(self, sample: Points, used: Array) -> None:
+    def __init__(self, sample: Points, counts: Array, points: Rows) -> None:
+        """`counts` are the sample's non-zeros by column. `points` show what it has missed."""
         backend, xp = sample.backend, sample.backend.xp
+        used = _candidates(counts, points)
         block = sample.in_columns(slice(None), used)
 
         def measure(columns: slice) -> Array:
@@ -26,23 +33,55 @@ class ColumnScaler:
 
         parts = backend.map(measure, backend.chunks(block.shape[1], block.shape[0]))
         figures = xp.concatenate(parts, axis=1)
+        is_seen = figures[1] > 0
+        median = xp.median(xp.maximum(figures[1][is_seen], _SMALLEST))
+        if (constant := xp.flatnonzero(~is_seen)).shape[0]:
+            deviating = partial(_deviations, used[constant], figures[0][constant])
+            rows, sums = xp.asarray(sum(points.blockwise(deviating)))
+            figures[1, constant] = (sums / xp.maximum(rows, 1)).astype(figures.dtype)
         varying = xp.flatnonzero(figures[1] > 0)
         self.columns = used[varying]
         self.centres, typical, spreads = figures[:, varying]
-        typical = xp.maximum(typical, _SMALLEST)
-        median = xp.median(typical)
         self.limits = _TAIL * xp.maximum(typical, median)
         self.gains = self.limits / xp.maximum(spreads, _WIDEST * median)
         self.shrinks = bool((spreads > _WIDEST * median).any())
 
-    def apply(self, points: Points, rows: slice) -> Array:
-        xp = points.backend.xp
+    def apply(self, points: Points, rows: slice) -> tuple[Array, Array]:
+        """The scaled rows, and the squared length that each lost when its tails were compressed."""
+        xp, width = points.backend.xp, self.columns.shape[0]
         block = points.in_columns(rows, self.columns) - self.centres
         block /= self.limits
-        flat = block.reshape(-1)
-        far = xp.flatnonzero(xp.abs(flat) > 1)
-        flat[far] = xp.copysign(1 + xp.log(xp.abs(flat[far])), flat[far])
-        return flat.reshape(block.shape) * self.gains
+        flat, lost = block.reshape(-1), xp.zeros(block.shape[0])
+        if (far := xp.flatnonzero(xp.abs(flat) > 1)).shape[0]:
+            sizes = xp.abs(flat[far])
+            compressed = 1 + xp.log(sizes)
+            flat[far] = xp.copysign(compressed, flat[far])
+            losses = xp.minimum(sizes, _LARGEST) ** 2 - compressed**2
+            losses = losses * self.gains[far % width].astype(np.float64) ** 2
+            lost = xp.bincount(far // width, weights=losses, minlength=block.shape[0])
+        return flat.reshape(block.shape) * self.gains, lost
+
+
+def _candidates(counts: Array, points: Rows) -> Array:
+    """The columns that the sample uses, and of the others those that most rows use."""
+    xp, is_used = points.backend.xp, counts > 0
+    if int((~is_used).sum()) <= _MOST_UNSEEN:
+        return xp.arange(points.width)
+    overall = sum(points.blockwise(methodcaller("column_counts"))) * ~is_used
+    commonest = xp.argsort(-overall, stable=True)[:_MOST_UNSEEN]
+    is_used[commonest[overall[commonest] > 0]] = True
+    return xp.flatnonzero(is_used)
+
+
+def _deviations(columns: Array, centres: Array, points: Points) -> Array:
+    """How many rows differ from the centre in each column, and by how much in all."""
+    backend, xp = points.backend, points.backend.xp
+
+    def add_up(rows: slice) -> Array:
+        sizes = xp.abs(points.in_columns(rows, columns) - centres).astype(np.float64)
+        return xp.stack([xp.sign(sizes).sum(axis=0), sizes.sum(axis=0)])
+
+    return sum(backend.map(add_up, backend.chunks(len(points), points.row_cost + len(columns))))
 
 
 def _measure(columns: Array) -> Array:

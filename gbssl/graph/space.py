@@ -26,6 +26,7 @@ from gbssl.neighbors import (
     as_points,
     exact_search,
     find_copies,
+    find_near_copies,
     nearest_others,
     search_distinct,
     without_self,
@@ -73,10 +74,9 @@ class Space(ABC):
     @abstractmethod
     def raw(self) -> Rows: ...
 
-    @property
     @abstractmethod
-    def points(self) -> Rows:
-        """The distinct rows, `copies.firsts`, as the search saw them."""
+    def _transformed(self, rows: Any) -> Rows:
+        """Some `raw` rows after `transform`."""
 
     @abstractmethod
     def nearest(self, located: Points, k: int) -> Neighbors:
@@ -102,17 +102,31 @@ class Space(ABC):
         """Raise, before any search, if the graph will lie where this solver cannot run."""
 
     @cached_property
-    def copies(self) -> Copies:
+    def equal_rows(self) -> Copies:
         return find_copies(self.raw)
 
     @cached_property
-    def distinct(self) -> Any:
-        """`raw` at `copies.firsts`."""
-        return self.raw if self.copies.all_distinct else self.raw.subset(self.copies.firsts)
+    def transform(self) -> Transform:
+        return Transform(_firsts(self.raw, self.equal_rows), self.recipe.seed)
 
     @cached_property
-    def transform(self) -> Transform:
-        return Transform(self.distinct, self.recipe.seed)
+    def _distinct(self) -> tuple[Copies, Any]:
+        copies, points = self.equal_rows, _firsts(self.raw, self.equal_rows)
+        if not self.recipe.is_adaptive:
+            return copies, points
+        points = self._transformed(points)
+        near = find_near_copies(points, self.recipe.seed)
+        return copies.merged(near), _firsts(points, near)
+
+    @property
+    def copies(self) -> Copies:
+        """The groups of equal rows, and in the default graph of nearly equal ones too."""
+        return self._distinct[0]
+
+    @property
+    def points(self) -> Any:
+        """The `Rows` at `copies.firsts`, as the search sees them."""
+        return self._distinct[1]
 
     @property
     def distances(self) -> Callable[[Array], Array]:
@@ -134,17 +148,19 @@ class Space(ABC):
         return self.transform.apply(located) if self.recipe.is_adaptive else located
 
 
+def _firsts(rows: Rows, copies: Copies) -> Rows:
+    return rows if copies.all_distinct else rows.subset(copies.firsts)
+
+
 class LocalSpace(Space):
     features: Features
-    distinct: Points
 
     @cached_property
     def raw(self) -> Points:
         return as_points(self.features, self.recipe.metric)
 
-    @cached_property
-    def points(self) -> Points:
-        return self.transform.apply(self.distinct) if self.recipe.is_adaptive else self.distinct
+    def _transformed(self, rows: Points) -> Points:
+        return self.transform.apply(rows)
 
     def nearest(self, located: Points, k: int) -> Neighbors:
         return exact_search(located, self.points, k)
@@ -157,7 +173,7 @@ class LocalSpace(Space):
         recipe, xp = self.recipe, self.backend.xp
         if not recipe.is_adaptive:
             return NeighborLists.of(self._nearest_others())
-        if (count := len(self.distinct)) < 2:
+        if (count := len(self.points)) < 2:
             none = xp.full((count, 1), -1, dtype=np.int32), xp.full((count, 1), np.inf)
             return NeighborLists.of(Neighbors(*none))
         found = search_distinct(self.points, min(recipe.k + 1, count), recipe.search, recipe.seed)

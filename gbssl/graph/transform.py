@@ -21,17 +21,17 @@ class Transform:
     """
 
     def __init__(self, points: Rows, seed: int) -> None:
-        self._words = self._scaler = self._basis = None
+        self._words = self._scaler = self._projection = None
         if len(points) < 3:
             return
         rng = np.random.default_rng(seed)
         sample = points.gather(_systematic_sample(points, rng))
         counts = sample.column_counts()
-        if are_words(counts, len(sample)):
+        if are_words(sample, counts):
             self._words = WordWeights(points)
         else:
-            self._scaler = ColumnScaler(sample, sample.backend.xp.flatnonzero(counts))
-            self._basis = fit_projection(self._scaler.apply(sample, slice(None)), rng)
+            self._scaler = ColumnScaler(sample, counts, points)
+            self._projection = fit_projection(*self._scaler.apply(sample, slice(None)), rng)
 
     @property
     def max_distance(self) -> float:
@@ -41,15 +41,15 @@ class Transform:
     def apply(self, points: Points) -> Points:
         if self._words is not None:
             return self._words.apply(points)
-        scaler, basis, backend = self._scaler, self._basis, points.backend
-        if scaler is None or (basis is None and not scaler.shrinks):
+        scaler, projection, backend = self._scaler, self._projection, points.backend
+        if scaler is None or (projection is None and not scaler.shrinks):
             return points  # which saves a copy of wide embeddings
-        width = scaler.gains.shape[0] if basis is None else basis.shape[1]
+        width = scaler.gains.shape[0] if projection is None else projection.width
         values = backend.xp.empty((len(points), width), dtype=scaler.gains.dtype)
 
         def project(rows: slice) -> None:
-            block = scaler.apply(points, rows)
-            values[rows] = block if basis is None else block @ basis
+            block, lost = scaler.apply(points, rows)
+            values[rows] = block if projection is None else projection.apply(block, lost)
 
         backend.map(project, backend.chunks(len(points), scaler.gains.shape[0]))
         return points_of(values)

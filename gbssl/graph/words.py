@@ -7,12 +7,44 @@ from gbssl.neighbors import Points, Rows, points_of
 
 _RARE = 0.1  # of the rows
 _EMPTY = 0.01
+_FLAGS = 0.85  # of the entries in columns that are mostly zero
 
 
-def are_words(counts: Array, rows: int) -> bool:
-    """Whether most entries lie in rarely used columns, or the used columns are nearly all zeros."""
+def are_words(sample: Points, counts: Array) -> bool:
+    """Whether most entries lie in rarely used columns, or the used columns are nearly all zeros.
+
+    Categories as 0/1 columns are rare too, so flags beside a measurement make a table. Texts have
+    no such pair: where the count of one word varies widely, many others repeat now and then.
+    """
+    rows = len(sample)
     total, rare = float(counts.sum()), float((counts * (counts < _RARE * rows)).sum())
-    return rare > total / 2 or total < _EMPTY * rows * int((counts > 0).sum())
+    if rare <= total / 2 and total >= _EMPTY * rows * int((counts > 0).sum()):
+        return False
+    is_full = counts > rows / 2
+    if not _has_measurement(sample, sample.backend.xp.flatnonzero(is_full)):
+        return True
+    others = counts * ~is_full
+    return bool((others * _are_flags(sample)).sum() < _FLAGS * others.sum())
+
+
+def _has_measurement(sample: Points, columns: Array) -> bool:
+    """Whether no one value fills half of the rows, in any of these columns."""
+    if not columns.shape[0]:
+        return False
+    block = sample.in_columns(slice(None), columns)
+    at_median = (block == sample.backend.xp.median(block, axis=0)).sum(axis=0)
+    return bool((at_median < len(sample) / 2).any())
+
+
+def _are_flags(sample: Points) -> Array:
+    """Whether each column has one value besides zero."""
+    xp, block = sample.backend.xp, sample.sparse(slice(None))
+    values = block.data.astype(np.float64)
+    uses, sums, squares = (
+        xp.bincount(block.indices, weights=terms, minlength=sample.width)
+        for terms in (values != 0, values, values**2)
+    )
+    return uses * squares <= sums**2 * (1 + 1e-9)
 
 
 class WordWeights:

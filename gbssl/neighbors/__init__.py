@@ -3,7 +3,7 @@
 from gbssl.neighbors.approximate import SAMPLE_ROWS, WORTHWHILE, probe_until_recall, refine, routing
 from gbssl.neighbors.cells import Cells, CellSearch, by_cell, draw_centres
 from gbssl.neighbors.dense import DensePoints, rough_median
-from gbssl.neighbors.duplicates import Copies, find_copies
+from gbssl.neighbors.duplicates import Copies, find_copies, find_near_copies
 from gbssl.neighbors.exact import Neighbors, exact_search, nearest_first
 from gbssl.neighbors.points import Points, Rows, as_distances
 from gbssl.neighbors.search import (
@@ -42,6 +42,7 @@ __all__ = [
     "draw_centres",
     "exact_search",
     "find_copies",
+    "find_near_copies",
     "nearest_first",
     "nearest_others",
     "points_of",

@@ -86,7 +86,7 @@ def test_structure_in_every_direction_is_not_projected_away(unit):
 def test_a_floor_of_noise_is_dropped_but_not_one_of_fine_structure():
     X, truth, y = blobs(n=2000, d=128, classes=10, labelled=10, spread=0.6)
     graph = gbssl.knn_graph(X)
-    assert graph.space.points.width == 9
+    assert graph.space.points.width == 9 + 1
     assert accuracy(graph, y, truth) > 0.99
     fine, truth, y = blobs(n=2000, d=128, classes=200, labelled=200, spread=0.9)
     assert accuracy(fine + 2 * rng(1).normal(size=(10, 128))[truth % 10], y, truth) > 0.95
