@@ -19,16 +19,15 @@ from gbssl.neighbors import (
     METRICS,
     SEARCHES,
     Copies,
+    Index,
     Neighbors,
     Points,
     Rows,
     as_distances,
     as_points,
-    exact_search,
     find_copies,
     find_near_copies,
     nearest_others,
-    search_distinct,
     without_self,
 )
 
@@ -162,8 +161,13 @@ class LocalSpace(Space):
     def _transformed(self, rows: Points) -> Points:
         return self.transform.apply(rows)
 
+    @cached_property
+    def index(self) -> Index:
+        recipe, points = self.recipe, self.points
+        return Index(points, min(recipe.k + 1, len(points)), recipe.search, recipe.seed)
+
     def nearest(self, located: Points, k: int) -> Neighbors:
-        return exact_search(located, self.points, k)
+        return self.index.nearest(located, k)
 
     def _nearest_others(self) -> Neighbors:
         recipe = self.recipe
@@ -176,8 +180,7 @@ class LocalSpace(Space):
         if (count := len(self.points)) < 2:
             none = xp.full((count, 1), -1, dtype=np.int32), xp.full((count, 1), np.inf)
             return NeighborLists.of(Neighbors(*none))
-        found = search_distinct(self.points, min(recipe.k + 1, count), recipe.search, recipe.seed)
-        return NeighborLists.of(without_self(found))
+        return NeighborLists.of(without_self(self.index.among()))
 
     def knn(self) -> tuple[Array, Array]:
         found, home = self._nearest_others(), self.features.home

@@ -1,14 +1,16 @@
 """Nearest neighbours."""
 
-from gbssl.neighbors.approximate import SAMPLE_ROWS, WORTHWHILE, probe_until_recall, refine, routing
+from gbssl.neighbors.approximate import WORTHWHILE, probe_until_recall, refine, routing
 from gbssl.neighbors.cells import Cells, CellSearch, by_cell, draw_centres
 from gbssl.neighbors.dense import DensePoints, rough_median
 from gbssl.neighbors.duplicates import Copies, find_copies, find_near_copies
 from gbssl.neighbors.exact import Neighbors, exact_search, nearest_first
 from gbssl.neighbors.points import Points, Rows, as_distances
+from gbssl.neighbors.recall import SAMPLE_ROWS
 from gbssl.neighbors.search import (
     METRICS,
     SEARCHES,
+    Index,
     all_pairs_cost,
     are_few,
     as_points,
@@ -29,6 +31,7 @@ __all__ = [
     "Cells",
     "Copies",
     "DensePoints",
+    "Index",
     "Neighbors",
     "Points",
     "Rows",

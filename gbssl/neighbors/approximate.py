@@ -1,8 +1,8 @@
 """Approximate (IVF) search that measures its own recall."""
 
-import math
 from collections.abc import Callable
-from typing import TypeVar
+from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,23 +11,40 @@ from gbssl.neighbors.cells import Cells, CellSearch, draw_cells
 from gbssl.neighbors.dense import DensePoints
 from gbssl.neighbors.exact import Neighbors, exact_search, measure
 from gbssl.neighbors.points import Points
-from gbssl.neighbors.subspace import fit_subspace, sample_rows, sketch
-
-Outcome = TypeVar("Outcome")
+from gbssl.neighbors.recall import Outcome, Truth, first_with_recall, safe_margin
+from gbssl.neighbors.subspace import fit_subspace, sketch
 
 RECALL = 0.98
-SAMPLE_ROWS = 320
 _TRUSTED = 0.02  # of the spread: a product gives larger distances to about five digits
 _ROUTING_WIDTHS = 32, 96
 _ROUTING_SHARE = 0.75  # of the variance, for a projection to be good enough to draw cells in
 WORTHWHILE = 0.3  # the share of all pairs beyond which the exact search is as fast
 
 
-def approximate_search(points: DensePoints, k: int, rng: np.random.Generator) -> Neighbors | None:
+class Partition(NamedTuple):
+    """k-means cells in the coordinates (x - origin) @ basis, and a sample to test them with."""
+
+    origin: Array
+    basis: Array | None
+    centres: Array
+    cell_ids: Array
+    truth: Truth
+
+    @classmethod
+    def of(cls, points: DensePoints, k: int, rng: np.random.Generator) -> "Partition":
+        truth = Truth.of(points, k, rng)
+        origin, basis = routing(points, rng)
+        cells = draw_cells(sketch(points, origin, basis).coordinates, rng)
+        return cls(origin, basis, cells.centres, cells.cell_ids, truth)
+
+    def cells(self, points: DensePoints) -> Cells:
+        coordinates = sketch(points, self.origin, self.basis).coordinates
+        return Cells(coordinates, self.centres, self.cell_ids)
+
+
+def approximate_search(points: DensePoints, partition: Partition, k: int) -> Neighbors | None:
     """Each point's `k` nearest, itself included; None where exact search would be as fast."""
-    sample = sample_rows(points, SAMPLE_ROWS, rng)
-    truth = exact_search(points.subset(sample), points, k)
-    cells = draw_cells(sketch(points, *routing(points, rng)).coordinates, rng)
+    (sample, truth), cells = partition.truth, partition.cells(points)
     search = CellSearch(points, cells, k)
 
     def probe(margin: float, n_probe: int) -> tuple[tuple[Array, Array], Neighbors] | None:
@@ -55,16 +72,9 @@ def probe_until_recall(
     """
     needed = _needed_margins(cells, radii, sample, neighbors[:, 1:])
     n_probe = _needed_probes(cells, sample, neighbors[:, 1:])
-    for margin in _safe_margin(needed), 1.2 * float(needed.max()) + 0.05:
-        if (probed := probe(margin, n_probe)) is None:
-            break
-        outcome, found = probed
-        is_true = (found.indices[:, :, None] == truth.indices[:, None, :]).any(axis=2)
-        # A row as near as the true k-th neighbour is as good as that one.
-        is_true |= found.half_squared_distances <= truth.half_squared_distances[:, -1:]
-        if (recall := float(is_true[:, 1:].mean())) >= RECALL:
-            return outcome, recall
-    return None
+    margins = safe_margin(needed, RECALL), 1.2 * float(needed.max()) + 0.05
+    attempts = takewhile(bool, (probe(margin, n_probe) for margin in margins))
+    return first_with_recall(filter(None, attempts), truth, RECALL)
 
 
 def routing(points: Points, rng: np.random.Generator) -> tuple[Array, Array | None]:
@@ -94,15 +104,6 @@ def _needed_probes(cells: Cells, sample: Array, neighbors: Array) -> int:
     ordered = np.sort(to_host(scores), axis=1)
     ranks = [np.searchsorted(row, wanted) for row, wanted in zip(ordered, cell_ids, strict=True)]
     return max(int(np.quantile(ranks, 0.999)), 48)
-
-
-def _safe_margin(needed: np.ndarray) -> float:
-    """The least margin whose recall on the sample clears the goal by three standard errors."""
-    for margin in np.quantile(needed, np.linspace(RECALL + 0.004, 1, 33)):
-        recalls = (needed <= margin).mean(axis=1)
-        if recalls.mean() - 3 * recalls.std() / math.sqrt(len(recalls)) >= RECALL:
-            break
-    return float(margin) + 1e-3
 
 
 def refine(search: CellSearch, candidates: Array, half_squares: Array) -> tuple[Array, Array]:

@@ -1,17 +1,20 @@
 """Choosing a search, and turning its answer into each row's nearest other rows."""
 
+from functools import cached_property
+
 import numpy as np
 
 from gbssl.backends import Array, backend_of
 from gbssl.inputs import Features
-from gbssl.neighbors.approximate import approximate_search
+from gbssl.neighbors.approximate import Partition, approximate_search
 from gbssl.neighbors.dense import DensePoints
 from gbssl.neighbors.duplicates import find_copies, with_copies
 from gbssl.neighbors.exact import Neighbors, exact_search
+from gbssl.neighbors.inverted_file import InvertedFileIndex
 from gbssl.neighbors.points import Points, Rows
 from gbssl.neighbors.screened import screened_search
 from gbssl.neighbors.sparse import SparsePoints
-from gbssl.neighbors.tree import tree_columns, tree_search
+from gbssl.neighbors.tree import TreeIndex, tree_columns
 
 METRICS = "euclidean", "cosine"
 SEARCHES = "auto", "exact", "approximate"
@@ -45,22 +48,63 @@ def all_pairs_cost(points: Rows) -> float:
     return len(points) ** 2 * (points.width + 100)
 
 
+class Index:
+    """Searches distinct points by the fastest path that `search` allows, and keeps what it builds.
+
+    `k` counts a point itself. Each part is built on first use, and depends only on the arguments.
+    """
+
+    def __init__(self, points: Points, k: int, search: str, seed: int) -> None:
+        self.points, self.k, self.seed = points, k, seed
+        self._is_cheap = all_pairs_cost(points) <= points.backend.cheap_flops
+        self._is_plain = not isinstance(points, DensePoints) or are_few(len(points), k)
+        is_wanted = search == "approximate" or (search == "auto" and not self._is_cheap)
+        self._may_approximate = is_wanted and not self._is_plain
+
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
+
+    @cached_property
+    def tree(self) -> TreeIndex | None:
+        if self._is_plain or (build := self.points.backend.kd_tree) is None:
+            return None
+        columns = tree_columns(self.points, self.k, self._rng())
+        return None if columns is None else TreeIndex(self.points, columns, build)
+
+    @cached_property
+    def _partition(self) -> Partition:
+        assert isinstance(self.points, DensePoints)
+        return Partition.of(self.points, self.k, self._rng())
+
+    @cached_property
+    def inverted_file(self) -> InvertedFileIndex | None:
+        if self.tree or not self._may_approximate or not isinstance(self.points, DensePoints):
+            return None
+        return InvertedFileIndex.fit(self.points, self._partition)
+
+    def among(self) -> Neighbors:
+        """Each point's `k` nearest."""
+        points, k, found = self.points, self.k, None
+        _check_affordable(points, k - 1)
+        if self.tree:
+            return self.tree.among(k)
+        if isinstance(points, DensePoints) and not self._is_plain:
+            if self._may_approximate:
+                found = approximate_search(points, self._partition, k)
+            elif not self._is_cheap and points.width >= points.backend.screened_width:
+                found = screened_search(points, k, self._rng())
+        return found or exact_search(points, points, k)
+
+    def nearest(self, queries: Points, k: int) -> Neighbors:
+        """The `k` points nearest to each query, whichever other queries come with it."""
+        if index := self.tree or self.inverted_file:
+            return index.nearest(queries, k)
+        return exact_search(queries, self.points, k)
+
+
 def search_distinct(points: Points, k: int, search: str, seed: int) -> Neighbors:
-    """Each point's `k` nearest, itself included, by the fastest path that `search` allows."""
-    backend, n = points.backend, len(points)
-    _check_affordable(points, k - 1)
-    if not isinstance(points, DensePoints) or are_few(n, k):
-        return exact_search(points, points, k)
-    rng = np.random.default_rng(seed)
-    if backend.kd_tree and (columns := tree_columns(points, k, rng)) is not None:
-        return tree_search(points, columns, k, backend.kd_tree)
-    is_cheap = all_pairs_cost(points) <= backend.cheap_flops
-    found = None
-    if search == "approximate" or (search == "auto" and not is_cheap):
-        found = approximate_search(points, k, rng)
-    elif not is_cheap and points.width >= backend.screened_width:
-        found = screened_search(points, k, rng)
-    return found or exact_search(points, points, k)
+    """Each point's `k` nearest, itself included."""
+    return Index(points, k, search, seed).among()
 
 
 def nearest_others(points: Points, k: int, search: str, seed: int) -> Neighbors:

@@ -28,32 +28,42 @@ def tree_columns(points: Points, k: int, rng: np.random.Generator) -> Array | No
     return order if points.width <= _MOST_DIMENSIONS else order[:needed]
 
 
-def tree_search(points: Points, columns: Array, k: int, build: Callable[[Array], Any]) -> Neighbors:
+class TreeIndex:
     """Distances in some columns bound the true ones from below, which `certify` completes."""
-    backend, n = points.backend, len(points)
-    chunks = backend.chunks(n, points.width)
-    coordinates = np.concatenate(
-        backend.map(lambda rows: points.dense(rows, np.float64)[:, columns], chunks)
-    )
-    tree = build(coordinates)
 
-    def shortlist(rows: Array, length: int) -> tuple[Array, Array]:
+    def __init__(self, points: Points, columns: Array, build: Callable[[Array], Any]) -> None:
+        self.points, self.columns = points, columns
+        self.tree = build(self._coordinates(points))
+
+    def _coordinates(self, points: Points) -> Array:
+        def select(rows: slice) -> Array:
+            return points.dense(rows, np.float64)[:, self.columns]
+
+        backend = points.backend
+        return np.concatenate(backend.map(select, backend.chunks(len(points), points.width)))
+
+    def _shortlist(self, queries: Points, length: int) -> tuple[Array, Array]:
+        coordinates, ranks = self._coordinates(queries), range(1, min(length, self.tree.n) + 1)
+
         def query(span: slice) -> tuple[Array, Array]:
-            distances, indices = tree.query(coordinates[rows[span]], range(1, min(length, n) + 1))
+            distances, indices = self.tree.query(coordinates[span], ranks)
             return indices.astype(np.int32), distances[:, -1] ** 2 / 2 * (1 - 1e-14)
 
-        indices, floors = zip(
-            *backend.map(query, spans(len(rows), 4096), "Neighbours"), strict=True
-        )
+        parts = queries.backend.map(query, spans(len(queries), 4096), "Neighbours")
+        indices, floors = zip(*parts, strict=True)
         return np.concatenate(indices), np.concatenate(floors)
 
-    rows = tree.indices  # in the tree's own order, successive queries touch the same memory
-    candidates, floors = shortlist(rows, k + SPARE // 2)
-    found = measure(points.subset(rows), points, candidates, k)
-    doubtful = np.flatnonzero(~is_proved(found, floors))
-    if len(doubtful):
-        again = certify(points.subset(rows[doubtful]), points, *shortlist(rows[doubtful], 4 * k), k)
-        found.indices[doubtful], found.half_squared_distances[doubtful] = again[:2]
-    places = np.empty_like(rows)
-    places[rows] = np.arange(n)
-    return Neighbors(found.indices[places], found.half_squared_distances[places], "tree")
+    def nearest(self, queries: Points, k: int) -> Neighbors:
+        candidates, floors = self._shortlist(queries, k + SPARE // 2)
+        found = measure(queries, self.points, candidates, k)
+        if len(rows := np.flatnonzero(~is_proved(found, floors))):
+            doubtful = queries.subset(rows)
+            again = certify(doubtful, self.points, *self._shortlist(doubtful, 4 * k), k)
+            found.indices[rows], found.half_squared_distances[rows] = again[:2]
+        return found._replace(search="tree")
+
+    def among(self, k: int) -> Neighbors:
+        rows = self.tree.indices  # in the tree's order, successive queries touch the same memory
+        found, places = self.nearest(self.points.subset(rows), k), np.empty_like(rows)
+        places[rows] = np.arange(len(rows))
+        return found.with_lists(found.indices[places], found.half_squared_distances[places])
