@@ -57,6 +57,13 @@ def newest(session):
 
 
 @nox.session
+def scanpy(session):
+    """The scanpy recipe in the docs, with scanpy itself."""
+    install(session, "test", "scanpy")
+    session.run("pytest", "tests/api/test_scanpy.py")
+
+
+@nox.session
 def benchmarks(session):
     """Speed beside the peers, in one table."""
     install(session, "test", "benchmarks")

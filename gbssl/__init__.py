@@ -4,6 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from gbssl import _startup  # noqa: F401  (first, since the rest takes a while)
 from gbssl._api import knn, knn_graph, pca, propagate, svd
 from gbssl.decomposition import kernel_pca
 from gbssl.graph import Graph

@@ -3,6 +3,7 @@
 import io
 import sys
 
+from gbssl import _startup
 from gbssl._support import needs_extra
 
 
@@ -13,10 +14,9 @@ def main() -> None:
             from gbssl.cli import run
     except ModuleNotFoundError as error:
         sys.exit(f"Error: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may be in any script
+    _startup.finish()
     sys.exit(run(sys.argv[1:]))
 
 

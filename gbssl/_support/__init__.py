@@ -1,5 +1,6 @@
 """Plumbing that every layer may use."""
 
+from gbssl._support.archive import Archive, ArchiveFormat, RefusedFile, open_zip
 from gbssl._support.checks import (
     check_choice,
     check_count,
@@ -15,9 +16,12 @@ from gbssl._support.progress import Progress, showing_progress
 from gbssl._support.stopwatch import timing
 
 __all__ = [
+    "Archive",
+    "ArchiveFormat",
     "CellError",
     "InputError",
     "Progress",
+    "RefusedFile",
     "UnreachedWarning",
     "atomic_path",
     "check_choice",
@@ -26,6 +30,7 @@ __all__ = [
     "install_command",
     "is_dask",
     "needs_extra",
+    "open_zip",
     "refuse_options",
     "showing_progress",
     "timing",

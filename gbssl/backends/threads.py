@@ -1,63 +1,15 @@
 """Threads on the host: a pool that lives for one call, each worker with one BLAS thread."""
 
 import os
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
 from gbssl._support import Progress
-
-
-@cache
-def _blas(with_scipy: bool) -> ThreadpoolController:
-    """Finding the libraries is slow, so it is repeated only once SciPy has loaded its own."""
-    return ThreadpoolController().select(user_api="blas")
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-class _BlasLimiter:
-    """BLAS limits are process-wide: the first call in sets them, the last one out restores them."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._holders: set[int] = set()
-        self._limits: Any = None
-        self._allowed = 1
-
-    def acquire(self) -> int:
-        """Return the number of threads that the user's own limits allow."""
-        with self._lock:
-            self._holders.add(threading.get_ident())
-            if self._limits is None:
-                blas = _blas("scipy.linalg" in sys.modules)
-                self._allowed = min([_cores(), *(lib["num_threads"] for lib in blas.info())])
-                self._limits = blas.limit(limits=1)
-            return self._allowed
-
-    def release(self) -> None:
-        with self._lock:
-            self._holders.discard(threading.get_ident())
-            self._restore_if_idle()
-
-    def _restore_if_idle(self) -> None:
-        if not self._holders and self._limits is not None:
-            self._limits.restore_original_limits()
-            self._limits = None
-
-    def reset_after_fork(self) -> None:
-        """The threads that held the limit do not exist in the child."""
-        self._lock, self._holders = threading.Lock(), set()
-        self._restore_if_idle()
+from gbssl.backends.blas import BlasLimiter
 
 
 class _Team(threading.local):
@@ -65,7 +17,7 @@ class _Team(threading.local):
     size = 0  # none outside a session
 
 
-_limiter, _team = _BlasLimiter(), _Team()
+_limiter, _team = BlasLimiter(), _Team()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_limiter.reset_after_fork)
 
@@ -78,7 +30,7 @@ def session() -> Iterator[int]:
         return
     try:
         size = _limiter.acquire()
-        with ThreadPoolExecutor(max(size - 1, 1), "gbssl") as pool:
+        with ThreadPoolExecutor(max(size - 1, 1), "gbssl", _limiter.for_workers()) as pool:
             _team.pool, _team.size = pool, size
             yield size
     finally:

@@ -5,5 +5,6 @@ from gbssl._support import needs_extra
 with needs_extra("sklearn"):
     from gbssl.estimators.classifier import GraphClassifier
     from gbssl.estimators.reducers import PCA, TruncatedSVD
+    from gbssl.estimators.selection import LabelledKFold, labelled_scorer
 
-__all__ = ["PCA", "GraphClassifier", "TruncatedSVD"]
+__all__ = ["PCA", "GraphClassifier", "LabelledKFold", "TruncatedSVD", "labelled_scorer"]

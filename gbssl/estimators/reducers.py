@@ -15,6 +15,15 @@ from gbssl._support import check_count
 _FLOATS = [np.float64, np.float32]
 
 
+def _variances(X: Any) -> np.ndarray:
+    """Of each column. The sums are float64: in float32, long ones lose every digit."""
+    if sp.issparse(X):
+        return mean_variance_axis(X, 0)[1]
+    mean, blocks = X.mean(axis=0, dtype=np.float64), np.array_split(X, min(len(X), 64))
+    squares = [np.square(block - mean).sum(axis=0) for block in blocks]
+    return (np.sum(squares, axis=0) / len(X)).astype(X.dtype)
+
+
 class _Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     components_: np.ndarray
 
@@ -34,6 +43,13 @@ class _Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
                 f"n_features={X.shape[1]}."
             )
         return X
+
+    def _options(self) -> dict[str, Any]:
+        options = self.get_params()
+        del options["n_components"]
+        if (state := options.pop("random_state")) is not None:
+            options["seed"] = state.randint(2**31 - 1) if hasattr(state, "randint") else state
+        return options
 
     def _to_transform(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -58,6 +74,8 @@ class TruncatedSVD(_Reducer):
     n_components : int, default 2
     tol, backend, seed
         As in `gbssl.svd`.
+    random_state : int or RandomState, optional
+        scikit-learn's name for `seed`, which it overrides.
 
     Attributes
     ----------
@@ -77,21 +95,22 @@ class TruncatedSVD(_Reducer):
         tol: float | None = None,
         backend: str | None = None,
         seed: int | None = 0,
+        random_state: Any = None,
     ) -> None:
         self.n_components = n_components
         self.tol = tol
         self.backend = backend
         self.seed = seed
+        self.random_state = random_state
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """Fit to `X` (n, d), and return its scores (n, n_components)."""
         X = self._to_fit(X, self.n_components, least_rows=1)
-        factors = svd(X, self.n_components, tol=self.tol, backend=self.backend, seed=self.seed)
+        factors = svd(X, self.n_components, **self._options())
         scores = factors.compress_columns()
-        total = (mean_variance_axis(X, 0)[1] if sp.issparse(X) else X.var(axis=0)).sum()
         self.components_, self.singular_values_ = factors.Vt, factors.s
-        self.explained_variance_ = scores.var(axis=0)
-        self.explained_variance_ratio_ = self.explained_variance_ / (total or 1)
+        self.explained_variance_ = _variances(scores)
+        self.explained_variance_ratio_ = self.explained_variance_ / (_variances(X).sum() or 1)
         return scores
 
     def transform(self, X: Any) -> np.ndarray:
@@ -113,6 +132,8 @@ class PCA(_Reducer):
         A count, or the share of the variance to keep. By default, all.
     standardize, whiten, tol, backend, seed
         As in `gbssl.pca`.
+    random_state : int or RandomState, optional
+        scikit-learn's name for `seed`, which it overrides.
 
     Attributes
     ----------
@@ -136,6 +157,7 @@ class PCA(_Reducer):
         tol: float | None = None,
         backend: str | None = None,
         seed: int | None = 0,
+        random_state: Any = None,
     ) -> None:
         self.n_components = n_components
         self.standardize = standardize
@@ -143,12 +165,12 @@ class PCA(_Reducer):
         self.tol = tol
         self.backend = backend
         self.seed = seed
+        self.random_state = random_state
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """Fit to `X` (n, d), and return its scores (n, n_components_)."""
-        X, options = self._to_fit(X, self.n_components, least_rows=2), self.get_params()
-        count = options.pop("n_components")
-        self._model = model = pca(X, min(X.shape) if count is None else count, **options)
+        X, count = self._to_fit(X, self.n_components, least_rows=2), self.n_components
+        self._model = model = pca(X, min(X.shape) if count is None else count, **self._options())
         self.components_, self.singular_values_ = model.components, model.singular_values
         self.explained_variance_ = model.explained_variance
         self.explained_variance_ratio_ = model.explained_variance_ratio

@@ -1,7 +1,8 @@
 """Labels: which rows have one, what the classes are, and the way back to the user's values."""
 
 import enum
-from collections.abc import Container
+import reprlib
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -13,6 +14,7 @@ from gbssl.backends import Array, to_host
 from gbssl.inputs.features import as_array
 
 MAX_SCORES = 10**10  # rows x classes
+_CONTAINERS = {list, set, dict, np.ndarray}
 _MINUS_ONE = {"-1", "-1.0"}
 _MARKER_WORDS = {
     *("unknown", "unlabeled", "unlabelled", "unassigned", "unannotated", "unclassified"),
@@ -109,11 +111,21 @@ def as_vector(y: Any, name: str) -> np.ndarray:
     """A one-dimensional host array that keeps each value's own type."""
     if y is None:
         raise ValueError(f"{name} is None: give some labels, with -1 for the rows that have none.")
-    if hasattr(y, "null_count") and hasattr(y, "to_list") and y.null_count():
-        y = y.to_list()  # Polars would turn whole numbers into floats
-    if isinstance(y, list | tuple):
-        mixed = len(set(map(type, y))) > 1 and not all(isinstance(value, Real) for value in y)
-        vector: Array = np.array(y, dtype=object if mixed else None)
+    if hasattr(y, "columns") and y.shape[1] == 1:  # a pandas, Polars or Arrow table
+        y = y.iloc[:, 0] if hasattr(y, "iloc") else y.to_series() if hasattr(y, "lazy") else y[0]
+    if hasattr(y, "to_pylist") and hasattr(y, "null_count"):
+        # On the way to NumPy, a null in an Arrow dictionary would turn into one of its values.
+        is_plain = not y.null_count and not hasattr(y.type, "index_type")
+        vector: Array = np.asarray(y) if is_plain else _objects(y.to_pylist())
+    elif hasattr(y, "null_count") and hasattr(y, "to_list") and y.null_count():
+        vector = _objects(y.to_list())  # Polars would turn whole numbers into floats
+    elif isinstance(y, list | tuple):
+        kinds = set(map(type, y))
+        if kinds <= {list, tuple, np.ndarray} and all(len(value) == 1 for value in y):
+            return as_vector([value for (value,) in y], name) if y else np.empty(0)
+        is_uniform = len(kinds) == 1 and np.isscalar(y[0])
+        is_plain = is_uniform or all(issubclass(kind, Real) for kind in kinds)
+        vector = np.array(y) if is_plain else _objects(y)
     elif hasattr(y, "isna") and y.ndim == 1 and not isinstance(y.dtype, np.dtype):
         vector = np.asarray(y.astype(object))  # and so would pandas
     else:
@@ -122,7 +134,17 @@ def as_vector(y: Any, name: str) -> np.ndarray:
         vector = vector[:, 0]
     if vector.ndim != 1:
         raise ValueError(f"{name} must hold one label a row; its shape is {vector.shape}.")
+    if vector.dtype == object and (nested := _CONTAINERS & set(map(type, np.asarray(vector)))):
+        example = reprlib.repr(next(value for value in vector if type(value) in nested))
+        raise ValueError(
+            f"{name} must hold one label a row, but has {example}. Pass one number or text for "
+            "each row; if a row can have several tags, run once for each tag, with 0 and 1."
+        )
     return vector
+
+
+def _objects(values: Sequence[Any]) -> np.ndarray:
+    return np.fromiter(values, object, len(values))
 
 
 def _distinct(vector: np.ndarray) -> tuple[list[Any], np.ndarray]:
@@ -204,7 +226,7 @@ def _sorted_classes(values: list[Any]) -> tuple[np.ndarray, np.ndarray]:
         raise ValueError(f"y mixes labels of different types, such as {examples}.") from None
     ordered = [values[position] for position in order]
     numeric = all(isinstance(value, Real) for value in ordered)
-    classes = np.array(ordered) if numeric else np.fromiter(ordered, object, len(ordered))
+    classes = np.array(ordered) if numeric else _objects(ordered)
     return classes, np.argsort(order).astype(np.intp)
 
 
@@ -224,9 +246,7 @@ def _check_classes(classes: np.ndarray, labelled: int, rows: int, unlabeled: Any
         )
     if classes.dtype.kind == "f" and np.isinf(classes).any():
         raise InputError("{Y} has infinity, which cannot be a class.")
-    fractional = classes.dtype.kind == "f" and bool((classes != np.round(classes)).any())
-    continuous = fractional and count > max(20, labelled / 2)
-    if continuous or count > max(1000, rows / 2) or rows * count > MAX_SCORES:
+    if count > max(1000, rows / 2) or rows * count > MAX_SCORES:
         raise InputError(
             "{Y} has {count:,} distinct values in {labelled:,} labels, so the scores would take "
             "{gib:,.2f} GiB. gbssl predicts classes, not continuous values or ids: group the "
@@ -234,4 +254,12 @@ def _check_classes(classes: np.ndarray, labelled: int, rows: int, unlabeled: Any
             count=count,
             labelled=labelled,
             gib=rows * count * 8 / 2**30,
+        )
+    if classes.dtype.kind == "f" and count > max(5, labelled / 2) and (classes % 1).any():
+        raise InputError(
+            "{Y} has {count:,} distinct values in {labelled:,} labels, with fractions. gbssl "
+            "predicts classes, not continuous values: group the values into a few classes "
+            "first{by_binning}. If they are classes, give them names.",
+            count=count,
+            labelled=labelled,
         )

@@ -1,3 +1,4 @@
+import dask.array as da
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -79,3 +80,12 @@ def test_the_lsi_map_puts_words_beside_their_documents():
     nearest = KDTree(index.scores).query([places["engine"], places["ripe"]])[1]
     assert nearest[0] < 3 <= nearest[1]
     assert legend(figure) == ["fruit", "motor", "no label"]
+
+
+def test_the_map_of_a_sample_of_a_dask_result(monkeypatch):
+    monkeypatch.setattr(maps, "_MOST_LAID_OUT", 300)
+    X, truth = load_digits(n_class=3, return_X_y=True)
+    y = np.where(np.arange(len(truth)) < 12, truth, -1)
+    figure = plot.label_map(gbssl.propagate(da.from_array(X, chunks=(200, 64)), y))
+    assert 300 <= len(figure.axes[0].collections[0].get_offsets()) <= 312
+    assert legend(figure) == ["0", "1", "2"]

@@ -1,0 +1,103 @@
+"""Versioned .npz archives of plain arrays with a JSON header, read without pickle or surprises."""
+
+import json
+import math
+import os
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+import numpy as np
+
+from gbssl._support.files import atomic_path
+
+_MOST_INFLATION, _ALWAYS_INFLATED = 100, 2**26  # real workbooks inflate 5 to 30 times
+_LONGEST_HEADER = 2**28  # it may name every column
+
+
+class RefusedFile(ValueError):
+    """A file that may be sound, but is past a limit or too new."""
+
+
+def open_zip(file: IO[bytes], most_bytes: float = math.inf) -> zipfile.ZipFile:
+    """An archive whose entries are of a size that is safe to inflate, piece by piece."""
+    if file.read(2) != b"PK":
+        raise zipfile.BadZipFile("it is not a zip archive")
+    stored, archive = file.seek(0, os.SEEK_END), zipfile.ZipFile(file)
+    entries = archive.infolist()
+    if {entry.compress_type for entry in entries} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+        raise zipfile.BadZipFile("unknown compression")  # zipfile inflates others without bound
+    inflated = sum(entry.file_size for entry in entries)
+    if inflated > min(most_bytes, max(_MOST_INFLATION * stored, _ALWAYS_INFLATED)):
+        is_large = inflated > most_bytes
+        limit = (
+            f"{most_bytes / 2**20:,.0f} MiB" if is_large else f"{_MOST_INFLATION} times its size"
+        )
+        raise RefusedFile(
+            f"{file.name} would inflate to {inflated / 2**20:,.0f} MiB, and the limit is {limit}."
+        )
+    return archive
+
+
+class Archive:
+    """An open file: its `header`, and arrays that are checked before they are read."""
+
+    def __init__(self, entries: zipfile.ZipFile) -> None:
+        self._entries = entries
+        if entries.getinfo("header.npy").file_size > _LONGEST_HEADER:
+            raise ValueError("the header is too long")
+        self.header: dict[str, Any] = json.loads(self.array("header", (), "U").item())
+
+    def __contains__(self, name: str) -> bool:
+        return f"{name}.npy" in self._entries.namelist()
+
+    def array(self, name: str, shape: Sequence[int | None], kinds: str = "biuf") -> np.ndarray:
+        """The entry `name`, which must have this shape and kind of dtype. None is any length."""
+        entry, npy = self._entries.getinfo(f"{name}.npy"), np.lib.format
+        with self._entries.open(entry) as file:
+            is_old = npy.read_magic(file) == (1, 0)
+            found, _, dtype = (npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0)(
+                file
+            )
+            fits = all(want in (None, got) for want, got in zip(shape, found, strict=True))
+            size = file.tell() + math.prod(found) * dtype.itemsize
+            if not fits or dtype.kind not in kinds or size != entry.file_size:
+                raise ValueError(f"{name} has an impossible size or type")
+            file.seek(0)
+            return npy.read_array(file, allow_pickle=False)
+
+
+@dataclass(frozen=True)
+class ArchiveFormat:
+    name: str
+    version: int
+    """The version that is written, and the newest that is read."""
+
+    def write(
+        self, path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str, Any]
+    ) -> None:
+        header = {"format": self.name, "version": self.version, **header}
+        text = json.dumps(header, default=np.generic.item)
+        with atomic_path(path) as draft, draft.open("wb") as file:
+            np.savez(file, header=np.array(text), **arrays)
+
+    @contextmanager
+    def open(self, path: str | os.PathLike[str]) -> Iterator[Archive]:
+        """Any error inside the block is reported as damage to the file."""
+        with open(path, "rb") as file:
+            try:
+                archive = Archive(open_zip(file))
+                if archive.header["format"] != self.name:
+                    raise ValueError("another format")
+                if (version := archive.header["version"]) > self.version:
+                    raise RefusedFile(
+                        f"{path} has format version {version}, and this gbssl reads up to version "
+                        f"{self.version}. Upgrade gbssl to open it."
+                    )
+                yield archive
+            except (RefusedFile, MemoryError):
+                raise
+            except Exception as error:  # zipfile, NumPy, SciPy and json each raise their own kinds
+                raise ValueError(f"{path} is damaged, or is not a {self.name} file.") from error
