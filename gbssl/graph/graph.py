@@ -10,7 +10,9 @@ from gbssl.backends import Sparse, backend_of
 from gbssl.graph import storage, supplied
 from gbssl.graph.build import Origin, build_edges
 from gbssl.graph.edges import Edges, LocalEdges
+from gbssl.graph.extension import extended
 from gbssl.graph.space import LocalSpace, Space
+from gbssl.inputs import as_features
 
 Prepared = TypeVar("Prepared")
 
@@ -76,6 +78,27 @@ class Graph:
         """
         with backend_of(indices).session():
             return cls._of(supplied.neighbor_weights(indices, distances, sigma))
+
+    def extend(self, X_new: Any) -> "Graph":
+        """A new graph with these rows after the old ones, for far less work than a rebuild.
+
+        The rows take the form that the old ones had. What was fitted to the old rows stays as it
+        is, so build anew once most rows are new or the data has drifted.
+        """
+        if self.space is None:
+            raise ValueError(
+                "This graph has no features, so new rows cannot be placed in it. Build it with "
+                "knn_graph, or save it with features=True."
+            )
+        if not isinstance(self.space, LocalSpace):
+            raise ValueError(
+                "A graph of a Dask array cannot be extended. Concatenate the arrays, and call "
+                "knn_graph on the whole."
+            )
+        with self.space.backend.session():
+            space = extended(self.space, as_features(X_new, name="X_new"))
+            edges, origin = build_edges(space)
+            return Graph(edges, space.dtype, space, origin).on(self.backend)
 
     def save(self, path: str | os.PathLike[str], *, features: bool = False) -> None:
         """Write the graph to `path`, whole or not at all.

@@ -28,7 +28,6 @@ from gbssl.neighbors import (
     find_copies,
     find_near_copies,
     nearest_others,
-    without_self,
 )
 
 
@@ -132,8 +131,8 @@ class Space(ABC):
         """From |x - y|² / 2 between `raw` rows to distances in the user's metric and units."""
         return partial(as_distances, peak=self.features.peak, metric=self.recipe.metric)
 
-    def locate(self, new: Features) -> Points:
-        """New rows as points that can be compared with `points`."""
+    def conformed(self, new: Features) -> Features:
+        """New rows on the old ones' back end, and stored as `raw` is."""
         old = self.raw
         new.check_matches(old.width, self.features.columns)
         new = new.on(old.backend)
@@ -141,6 +140,11 @@ class Space(ABC):
             sparse = old.backend.sparse
             values = new.values.toarray() if new.is_sparse else sparse.csr_array(new.values * 1.0)
             new = replace(new, values=values)
+        return new
+
+    def locate(self, new: Features) -> Points:
+        """New rows as points that can be compared with `points`."""
+        new = self.conformed(new)
         if self.recipe.metric != "cosine":
             new = replace(new, peak=self.features.peak)  # the same peak gives the same scale
         located = as_points(new, self.recipe.metric)
@@ -180,7 +184,7 @@ class LocalSpace(Space):
         if (count := len(self.points)) < 2:
             none = xp.full((count, 1), -1, dtype=np.int32), xp.full((count, 1), np.inf)
             return NeighborLists.of(Neighbors(*none))
-        return NeighborLists.of(without_self(self.index.among()))
+        return NeighborLists.of(self.index.others())
 
     def knn(self) -> tuple[Array, Array]:
         found, home = self._nearest_others(), self.features.home

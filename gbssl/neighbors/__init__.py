@@ -5,7 +5,7 @@ from gbssl.neighbors.cells import Cells, CellSearch, by_cell, draw_centres
 from gbssl.neighbors.dense import DensePoints, rough_median
 from gbssl.neighbors.duplicates import Copies, find_copies, find_near_copies
 from gbssl.neighbors.exact import Neighbors, exact_search, nearest_first
-from gbssl.neighbors.points import Points, Rows, as_distances
+from gbssl.neighbors.points import Points, Rows, as_distances, safe_scale
 from gbssl.neighbors.recall import SAMPLE_ROWS
 from gbssl.neighbors.search import (
     METRICS,
@@ -53,6 +53,7 @@ __all__ = [
     "refine",
     "rough_median",
     "routing",
+    "safe_scale",
     "sample_rows",
     "search_distinct",
     "sketch",

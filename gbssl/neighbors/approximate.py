@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gbssl.backends import Array, to_host
+from gbssl.decomposition import nearest_centres
 from gbssl.neighbors.cells import Cells, CellSearch, draw_cells
 from gbssl.neighbors.dense import DensePoints
 from gbssl.neighbors.exact import Neighbors, exact_search, measure
@@ -22,29 +23,36 @@ WORTHWHILE = 0.3  # the share of all pairs beyond which the exact search is as f
 
 
 class Partition(NamedTuple):
-    """k-means cells in the coordinates (x - origin) @ basis, and a sample to test them with."""
+    """k-means cells in the coordinates (x - origin) @ basis."""
 
     origin: Array
     basis: Array | None
     centres: Array
     cell_ids: Array
-    truth: Truth
 
     @classmethod
-    def of(cls, points: DensePoints, k: int, rng: np.random.Generator) -> "Partition":
-        truth = Truth.of(points, k, rng)
+    def of(cls, points: Points, rng: np.random.Generator) -> "Partition":
         origin, basis = routing(points, rng)
         cells = draw_cells(sketch(points, origin, basis).coordinates, rng)
-        return cls(origin, basis, cells.centres, cells.cell_ids, truth)
+        return cls(origin, basis, cells.centres, cells.cell_ids)
+
+    def assign(self, points: Points) -> Array:
+        return nearest_centres(sketch(points, self.origin, self.basis).coordinates, self.centres)
+
+    def extended(self, new: Points) -> "Partition":
+        if not len(new):
+            return self
+        return self._replace(cell_ids=new.backend.xp.concatenate([self.cell_ids, self.assign(new)]))
 
     def cells(self, points: DensePoints) -> Cells:
         coordinates = sketch(points, self.origin, self.basis).coordinates
         return Cells(coordinates, self.centres, self.cell_ids)
 
 
-def approximate_search(points: DensePoints, partition: Partition, k: int) -> Neighbors | None:
-    """Each point's `k` nearest, itself included; None where exact search would be as fast."""
-    (sample, truth), cells = partition.truth, partition.cells(points)
+def approximate_search(points: DensePoints, partition: Partition, known: Truth) -> Neighbors | None:
+    """Each point's nearest, as many as `known` lists; None where exact search would be as fast."""
+    (sample, truth), cells = known, partition.cells(points)
+    k = truth.indices.shape[1]
     search = CellSearch(points, cells, k)
 
     def probe(margin: float, n_probe: int) -> tuple[tuple[Array, Array], Neighbors] | None:

@@ -12,27 +12,22 @@ from typing import NamedTuple
 import numpy as np
 
 from gbssl.backends import Array, keys, spans, to_host
-from gbssl.decomposition import nearest_centres
 from gbssl.neighbors.approximate import Partition
 from gbssl.neighbors.cells import by_cell
 from gbssl.neighbors.dense import DensePoints, rounding_share
 from gbssl.neighbors.exact import SPARE, Neighbors, exact_search, is_proved, measure
 from gbssl.neighbors.points import Points
-from gbssl.neighbors.recall import recall_of, safe_margin
+from gbssl.neighbors.recall import Truth, recall_of, safe_margin
 from gbssl.neighbors.subspace import sketch
 
-_RECALL = 0.945  # to be cleared by three standard errors, which gives about 0.96
+_RECALL = 0.95
 _NEARBY_CELLS = 48
 
 
 class InvertedFile(NamedTuple):
     """All that an `InvertedFileIndex` needs besides its points, as plain arrays and numbers."""
 
-    origin: Array
-    basis: Array | None
-    """(x - origin) @ basis are the coordinates in which the cells were drawn."""
-    centres: Array
-    cell_ids: Array
+    partition: Partition
     margin: float = 0.0
     radius: float = 0.0
     """The typical one, for a query whose own cell has fewer than k rows."""
@@ -44,11 +39,11 @@ class InvertedFileIndex:
 
     def __init__(self, points: DensePoints, file: InvertedFile) -> None:
         backend = self.backend = points.backend
-        xp, centres = backend.xp, file.centres
+        xp, (_, _, centres, cell_ids) = backend.xp, file.partition
         self.points, self.file = points, file
         self._offsets = backend.row_dots(centres, centres) / 2
         self._rounding = rounding_share(points.width, np.float32)
-        ids = file.cell_ids.astype(np.int64) << 32 | xp.arange(len(points))
+        ids = cell_ids.astype(np.int64) << 32 | xp.arange(len(points))
         members = by_cell(ids, centres.shape[0])
         self._order = xp.concatenate(members).astype(np.int32)
         self._starts = np.cumsum([0, *map(len, members)]).tolist()
@@ -64,13 +59,13 @@ class InvertedFileIndex:
         return InvertedFileIndex, (self.points, self.file)
 
     @classmethod
-    def fit(cls, points: DensePoints, partition: Partition) -> "InvertedFileIndex":
-        """With the least margin at which the partition's sample has enough recall."""
-        (rows, truth), xp = partition.truth, points.backend.xp
+    def fit(cls, points: DensePoints, partition: Partition, known: Truth) -> "InvertedFileIndex":
+        """With the least margin at which the `known` rows have enough recall."""
+        (rows, truth), xp = known, points.backend.xp
         sample, k = points.subset(rows), truth.indices.shape[1]
         radius = float(xp.sqrt(2 * xp.median(truth.half_squared_distances[:, -1])))
         cell_ids = _nearest_cells(points, partition)
-        index = cls(points, InvertedFile(*partition[:3], cell_ids, radius=radius))
+        index = cls(points, InvertedFile(partition._replace(cell_ids=cell_ids), radius=radius))
         depths = index._depths(sample, k)[0]
         needed = xp.take_along_axis(depths, cell_ids[truth.indices[:, 1:]], axis=1)
         index.file = index.file._replace(margin=safe_margin(to_host(needed), _RECALL))
@@ -81,8 +76,7 @@ class InvertedFileIndex:
         backend, xp = self.backend, self.backend.xp
         order = xp.arange(len(queries))
         if len(batches := spans(len(queries), 2 * backend.tile_rows)) > 1:  # for larger tiles
-            coordinates = sketch(queries, self.file.origin, self.file.basis).coordinates
-            order = xp.argsort(nearest_centres(coordinates, self.file.centres), stable=False)
+            order = xp.argsort(self.file.partition.assign(queries), stable=False)
         indices = xp.empty((len(queries), k), dtype=np.int32)
         half_squares = xp.empty((len(queries), k), dtype=np.float64)
 
@@ -99,8 +93,8 @@ class InvertedFileIndex:
         The limit is an upper bound on |x - y|² / 2 to the k-th nearest row.
         """
         xp, file, rows = self.backend.xp, self.file, self.backend.xp.arange(len(queries))
-        coordinates, squares = sketch(queries, file.origin, file.basis)
-        scores = coordinates @ file.centres.T
+        coordinates, squares = sketch(queries, file.partition.origin, file.partition.basis)
+        scores = coordinates @ file.partition.centres.T
         xp.subtract(self._offsets, scores, out=scores)
         own = scores.argmin(axis=1)
         limits = xp.full(len(queries), np.inf, dtype=np.float32)

@@ -10,8 +10,10 @@ from gbssl.neighbors.approximate import Partition, approximate_search
 from gbssl.neighbors.dense import DensePoints
 from gbssl.neighbors.duplicates import find_copies, with_copies
 from gbssl.neighbors.exact import Neighbors, exact_search
+from gbssl.neighbors.growth import with_new_rows
 from gbssl.neighbors.inverted_file import InvertedFileIndex
 from gbssl.neighbors.points import Points, Rows
+from gbssl.neighbors.recall import Truth, recall_of
 from gbssl.neighbors.screened import screened_search
 from gbssl.neighbors.sparse import SparsePoints
 from gbssl.neighbors.tree import TreeIndex, tree_columns
@@ -55,14 +57,16 @@ class Index:
     """
 
     def __init__(self, points: Points, k: int, search: str, seed: int) -> None:
-        self.points, self.k, self.seed = points, k, seed
+        self.points, self.k, self.search, self.seed = points, k, search, seed
+        self._lists: Neighbors | None = None
+        """What `others` found, with float32 distances; inherited ones cover the first rows."""
         self._is_cheap = all_pairs_cost(points) <= points.backend.cheap_flops
         self._is_plain = not isinstance(points, DensePoints) or are_few(len(points), k)
         is_wanted = search == "approximate" or (search == "auto" and not self._is_cheap)
         self._may_approximate = is_wanted and not self._is_plain
 
-    def _rng(self) -> np.random.Generator:
-        return np.random.default_rng(self.seed)
+    def _rng(self, stream: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self.seed, stream])
 
     @cached_property
     def tree(self) -> TreeIndex | None:
@@ -72,15 +76,30 @@ class Index:
         return None if columns is None else TreeIndex(self.points, columns, build)
 
     @cached_property
+    def _truth(self) -> Truth:
+        return Truth.of(self.points, self.k, self._rng(1))
+
+    @cached_property
     def _partition(self) -> Partition:
-        assert isinstance(self.points, DensePoints)
-        return Partition.of(self.points, self.k, self._rng())
+        return Partition.of(self.points, self._rng())
+
+    def inherit(self, earlier: "Index") -> None:
+        """Take up the work of an index on the first of these points, if they are most of them."""
+        count = len(earlier.points)
+        if self.search == "exact" or are_few(count, self.k) or 3 * count < 2 * len(self.points):
+            return
+        self._lists = earlier._lists
+        if partition := vars(earlier).get("_partition"):
+            self._partition = partition.extended(self._from(count))
+
+    def _from(self, start: int) -> Points:
+        return self.points.subset(self.points.backend.xp.arange(start, len(self.points)))
 
     @cached_property
     def inverted_file(self) -> InvertedFileIndex | None:
         if self.tree or not self._may_approximate or not isinstance(self.points, DensePoints):
             return None
-        return InvertedFileIndex.fit(self.points, self._partition)
+        return InvertedFileIndex.fit(self.points, self._partition, self._truth)
 
     def among(self) -> Neighbors:
         """Each point's `k` nearest."""
@@ -90,10 +109,23 @@ class Index:
             return self.tree.among(k)
         if isinstance(points, DensePoints) and not self._is_plain:
             if self._may_approximate:
-                found = approximate_search(points, self._partition, k)
+                found = approximate_search(points, self._partition, self._truth)
             elif not self._is_cheap and points.width >= points.backend.screened_width:
                 found = screened_search(points, k, self._rng())
         return found or exact_search(points, points, k)
+
+    def others(self) -> Neighbors:
+        """Each point's `k - 1` nearest other points."""
+        found = without_self(self.among()) if self._lists is None else self._grown(self._lists)
+        self._lists = found.with_lists(found[0], found[1].astype(np.float32))
+        return found
+
+    def _grown(self, old: Neighbors) -> Neighbors:
+        if (count := old.indices.shape[0]) == len(self.points):
+            return old.with_lists(old[0], old[1].astype(np.float64))
+        found = with_new_rows(old, without_self(self.nearest(self._from(count), self.k), count))
+        rows, truth = self._truth
+        return found._replace(recall=recall_of(Neighbors(found[0][rows], found[1][rows]), truth))
 
     def nearest(self, queries: Points, k: int) -> Neighbors:
         """The `k` points nearest to each query, whichever other queries come with it."""
@@ -127,10 +159,10 @@ def nearest_others(points: Points, k: int, search: str, seed: int) -> Neighbors:
     return without_self(found.with_lists(indices, half_squares))
 
 
-def without_self(found: Neighbors) -> Neighbors:
+def without_self(found: Neighbors, start: int = 0) -> Neighbors:
     """Drop each row from its own list, or the last entry if earlier copies pushed it out."""
     xp = backend_of(found.indices).xp
-    is_self = found.indices == xp.arange(found.indices.shape[0])[:, None]
+    is_self = found.indices == start + xp.arange(found.indices.shape[0])[:, None]
     if bool(is_self[:, 0].all()):
         return found.with_lists(found.indices[:, 1:], found.half_squared_distances[:, 1:])
     passed = is_self.cumsum(axis=1)[:, :-1] > 0
