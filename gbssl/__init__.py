@@ -13,6 +13,7 @@ from gbssl.result import Report, Result
 from gbssl.solvers import neumann_bound
 
 if TYPE_CHECKING:
+    from gbssl.encoding import Encoder as Encoder
     from gbssl.encoding import encode as encode
 
 __all__ = [
@@ -29,13 +30,13 @@ __all__ = [
     "svd",
 ]
 
-_OPTIONAL = {"encode": ["pandas", "pyarrow"], "estimators": ["sklearn"], "plot": ["matplotlib"]}
+_OPTIONAL = {"estimators": [], "plot": ["matplotlib"]}
 
 
 def __getattr__(name: str) -> Any:
-    """Import the parts that need extras only when they are used."""
-    if name == "encode":
-        return import_module("gbssl.encoding").encode
+    """Import the parts that need large libraries only when they are used."""
+    if name in ("Encoder", "encode"):
+        return getattr(import_module("gbssl.encoding"), name)
     if name in _OPTIONAL:
         return import_module(f"gbssl.{name}")
     if name == "__version__":
@@ -46,4 +47,4 @@ def __getattr__(name: str) -> Any:
 def __dir__() -> list[str]:
     """Only names that work here, since `help` and other tools read each one listed."""
     installed = [name for name, needs in _OPTIONAL.items() if all(map(find_spec, needs))]
-    return list({*globals(), *installed, "__version__"})
+    return list({*globals(), *installed, "Encoder", "encode", "__version__"})

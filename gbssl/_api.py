@@ -1,7 +1,8 @@
-"""The public functions: check input -> graph -> run a method -> `Result`."""
+"""The public functions: check input -> encode -> graph -> run a method -> `Result`."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -27,16 +28,34 @@ from gbssl.decomposition import (
     operator_svd,
 )
 from gbssl.graph import Graph, LocalSpace, Recipe, Space, build_edges
-from gbssl.inputs import DEFAULT_MARKERS, FeatureInfo, as_features, as_labels, as_prior
+from gbssl.inputs import (
+    DEFAULT_MARKERS,
+    FeatureInfo,
+    as_features,
+    as_frame,
+    as_labels,
+    as_prior,
+    column_names,
+    is_frame,
+    is_raw,
+    is_texts,
+    label_columns,
+    with_columns,
+)
 from gbssl.methods import METHODS, Problem, run_method, warn_of_shortfalls
 from gbssl.result import Result
 from gbssl.solvers import SolverOptions
+
+if TYPE_CHECKING:
+    from gbssl.encoding import Encoder
 
 
 def propagate(
     X: Any,
     y: Any,
     *,
+    encoder: "Encoder | None" = None,
+    embed: Any = None,
     method: str = "auto",
     solver: str = "auto",
     alpha: float | None = None,
@@ -59,11 +78,17 @@ def propagate(
 
     Parameters
     ----------
-    X : array, sparse matrix or data frame of shape (n, d), or Graph
-        Features, or a graph over the rows. A square array is features. A Dask array is worked on
-        block by block, on the current cluster if there is one.
+    X : array, sparse matrix or data frame of shape (n, d), n texts, or Graph
+        Features, raw rows, or a graph over the rows. A frame may hold categories, dates, text and
+        gaps; a column that repeats `y` is left out. A square array is features. A Dask array is
+        worked on block by block, on the current cluster if there is one.
     y : array-like of shape (n,)
         A class for each labelled row, and a marker for the others.
+    encoder : Encoder, optional
+        For raw rows, as in `Encoder(ignore="name", text="title")`. A copy of it is fitted to them,
+        unless it is fitted already.
+    embed : str, path or callable, optional
+        A pretrained model for texts or paths of images, as in `Encoder`.
     method : {"auto", "lgc", "gfhf", "lnp", "harmonic", "poisson", "anchor"}
         "auto" needs no tuning. A named method is its published formula and nothing more.
     solver : {"auto", "neumann", "cg", "direct", "svd", "nystrom", "takahashi"}
@@ -122,14 +147,23 @@ def propagate(
 
     with showing_progress(progress):
         if isinstance(X, Graph):
-            refuse_options("to a Graph, which is already built", **graph_options)
+            refuse_options(
+                "to a Graph, which is already built", **graph_options, encoder=encoder, embed=embed
+            )
             graph, home = X, X.backend
+            _check_labels_unused(graph, y)
+            labels = as_labels(y, len(graph), unlabeled, graph.space and graph.space.features.index)
         else:
             given = {name: value for name, value in graph_options.items() if value is not None}
             recipe = Recipe(weights="lnp" if method == "lnp" else "rbf", seed=seed, **given)
-            space = _as_space(X, recipe, backend)
-            graph, home = Graph.over(space), space.features.home
-        labels = as_labels(y, len(graph), unlabeled, graph.space and graph.space.features.index)
+            X = as_frame(X)
+            if is_frame(X) or is_texts(X):  # the labels come first, since encoding can take long
+                labels = as_labels(y, len(X), unlabeled, X.index if hasattr(X, "iloc") else None)
+                features = _encoded(X, encoder, embed, backend, label_columns(X, y, labels.rows))
+            else:
+                features = _encoded(X, encoder, embed, backend, {})
+                labels = as_labels(y, features.shape[0], unlabeled, features.index)
+            graph, home = Graph.over(_engine_for(X).space(features, recipe)), features.home
         shares = as_prior(prior, labels.classes)
         if method != "anchor":
             graph = graph.for_solving(backend, len(labels.classes), options.name)
@@ -161,9 +195,29 @@ def _engine_for(X: Any) -> _Engine:
     return _Engine(as_block_features, BlockSpace, BlockMatrix)
 
 
-def _as_space(X: Any, recipe: Recipe, backend: str | None) -> Space:
-    engine = _engine_for(X)
-    return engine.space(engine.check(X, backend, "X"), recipe)
+def _encoded(
+    X: Any, encoder: "Encoder | None", embed: Any, backend: str | None, skipped: dict[int, str]
+) -> FeatureInfo:
+    """Checked features, without the `skipped` columns. Numbers need no encoder, nor its imports."""
+    names = column_names(X) or ()
+    kept = with_columns(X, [p for p in range(len(names)) if p not in skipped]) if skipped else X
+    if encoder is None and embed is None and not is_raw(kept):
+        features = _engine_for(X).check(kept, backend, "X")
+        return replace(features, left_out={names[p]: reason for p, reason in skipped.items()})
+    from gbssl.encoding import encoder_for
+
+    return encoder_for(encoder, embed, backend).features(X, backend, skipped)
+
+
+def _check_labels_unused(graph: Graph, y: Any) -> None:
+    used = graph.space.features.columns or () if graph.space else ()
+    if graph.encoder:
+        used = tuple(column.name for column in graph.encoder.layout_.columns if column.reader)
+    if isinstance(name := getattr(y, "name", None), str) and name in used:
+        raise ValueError(
+            f"The graph was built with the labels, column {name!r}, among its features. Build it "
+            "without that column."
+        )
 
 
 def _as_matrix(X: Any, backend: str | None, name: str = "X") -> Matrix:
@@ -185,6 +239,8 @@ def knn_graph(
     X: Any,
     k: int = 15,
     *,
+    encoder: "Encoder | None" = None,
+    embed: Any = None,
     sigma: float | None = None,
     weights: str = "rbf",
     metric: str = "euclidean",
@@ -197,9 +253,12 @@ def knn_graph(
 
     Parameters
     ----------
-    X : array, sparse matrix or data frame of shape (n, d)
+    X : array, sparse matrix or data frame of shape (n, d), or n texts
+        The labels must not be among the columns.
     k : int, default 15
         At most n - 1 are used.
+    encoder, embed : optional
+        As in `propagate`.
     sigma : float, optional
         Gives the paper's graph on the raw features: exp(-distance² / 2 sigma²) wherever either
         row lists the other. By default the space and the bandwidths come from the data.
@@ -222,7 +281,7 @@ def knn_graph(
     """
     recipe = Recipe(k, sigma, weights, metric, search, seed)
     with showing_progress(progress):
-        space = _as_space(X, recipe, backend)
+        space = _engine_for(X).space(_encoded(as_frame(X), encoder, embed, backend, {}), recipe)
         edges, origin = build_edges(space)
         return Graph(edges, space.dtype, space, origin).on(space.features.home)
 
@@ -262,7 +321,8 @@ def knn(
     >>> indices.ravel(), distances.ravel()
     (array([1, 0, 1]), array([1., 1., 2.]))
     """
-    space = _as_space(X, Recipe(k, metric=metric, search=search, seed=seed), backend)
+    recipe = Recipe(k, metric=metric, search=search, seed=seed)
+    space = _engine_for(X).space(_encoded(as_frame(X), None, None, backend, {}), recipe)
     if space.size < 2:
         raise ValueError("X has one row, so it has no neighbours.")
     with showing_progress(progress), space.backend.session():

@@ -15,6 +15,7 @@ _PYTHON_WORDS = {
     "by_binning": ", for example with numpy.digitize",
     "decimal": "decimal=",
     "text_option": "text=",
+    "embed_option": "embed=",
 }
 
 
@@ -58,3 +59,7 @@ class CellError(ValueError):
 
 class UnreachedWarning(UserWarning):
     """Some rows have no path to a label."""
+
+
+class ColumnWarning(UserWarning):
+    """A column of a table, or some of its cells, could not be used."""

@@ -20,6 +20,7 @@ _WORDS = {  # how errors name inputs and options here
     "by_binning": "",
     "decimal": "--decimal ",
     "text_option": "--text",
+    "embed_option": "--embed",
 }
 
 
@@ -41,6 +42,8 @@ def _shared_options(command: Callable) -> Callable:
             option(
                 "--embeddings", type=_INPUT, help="A .npy file of features, a row for each row."
             ),
+            option("--embed", metavar="MODEL", help="A pretrained model for text or images."),
+            option("--no-cache", is_flag=True, help="Do not keep its vectors for the next run."),
             option("--plot", type=_OUTPUT, help="Draw a map to this .png, .svg or .pdf file."),
             option("--backend", type=click.Choice(["numpy", "cupy", "auto"])),
             option("--seed", type=click.IntRange(0), default=0, metavar="N", help="[default: 0]"),
@@ -86,7 +89,8 @@ def label(
 @click.option("--components", "-k", type=click.IntRange(1), default=2, help="[default: 2]")
 @click.option("--target", "-t", metavar="COLUMN", help="Labels to leave out and to colour the map.")
 @_shared_options
-def reduce(components: int, target: str | None, **shared: Any) -> None:
+@click.option("--stop-words", metavar="WORDS", help="For LSI to skip: english, or word,word,...")
+def reduce(components: int, target: str | None, stop_words: str | None, **shared: Any) -> None:
     """Copy FILE, adding PC1, PC2 and so on, or LSI1, LSI2 and so on for --text.
 
     FILE is .csv, .tsv, .parquet, .xlsx or .npy. A .npy output holds the new columns alone.
@@ -94,7 +98,7 @@ def reduce(components: int, target: str | None, **shared: Any) -> None:
     from gbssl.cli.job import Job
     from gbssl.cli.reduce import reduce_file
 
-    reduce_file(Job(**shared), components, target)
+    reduce_file(Job(**shared), components, target, stop_words)
 
 
 @gbssl.command(short_help="Label 1,797 handwritten digits from 50 labels.")

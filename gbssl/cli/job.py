@@ -7,21 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import click
+import pyarrow as pa
+from platformdirs import user_cache_path
 
 from gbssl.cli.files import formats
 from gbssl.cli.files.table import Hints, Table
-from gbssl.cli.files.target import marks_labelled_rows
-from gbssl.encoding import (
-    Role,
-    build_features,
-    counted,
-    describe,
-    find_column,
-    find_roles,
-    fold,
-    listing,
-    places,
-)
+from gbssl.encoding import Encoder, counted, find_column, fold, listing, places
 from gbssl.inputs import as_features
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg")
@@ -45,6 +36,8 @@ class Job:
     text: tuple[str, ...]
     ignore: tuple[str, ...]
     embeddings: Path | None
+    embed: str | None
+    no_cache: bool
     plot: Path | None
     backend: str | None
     seed: int
@@ -58,7 +51,9 @@ class Job:
     def __post_init__(self) -> None:
         if self.no_header and self.header_row:
             raise click.UsageError("Give --no-header or --header-row, not both.")
-        if self.array and (self.text or self.ignore or (self.embeddings and is_array(self.file))):
+        if self.array and (
+            self.text or self.ignore or self.embed or (self.embeddings and is_array(self.file))
+        ):
             raise click.UsageError(
                 f"The features are those in {self.array}, so no others can be added or ignored."
             )
@@ -109,26 +104,27 @@ class Job:
         say(f"Features: {counted(array.shape[1], 'column')} of {path}, as they are")
         return array
 
-    def find_roles(self, table: Table, target: int | None, codes: Any = None) -> list[Role]:
-        """Nothing that gives the labels away, or sets their rows apart, may serve as a feature."""
+    def rows_and_encoder(self, table: Table, target: int | None) -> tuple[pa.Table, Encoder]:
+        """The table's data, and an encoder that leaves out the labels and earlier predictions."""
         names, skipped = table.names, dict.fromkeys(places(table.names, self.ignore), "as asked")
-        if codes is not None:
-            marking = (p for p in range(len(names)) if marks_labelled_rows(table.data(p), codes))
-            skipped |= dict.fromkeys(marking, "only tells labelled rows from the rest")
+        if target in (text := places(names, self.text)):
+            raise ValueError(f"Column {names[target]!r} cannot be both --target and --text.")
         if target is not None:
             for place, name in enumerate(names):
                 earlier = _EARLIER_LABELS.fullmatch(fold(name))
                 if earlier and earlier[1] == fold(names[target]):
                     skipped[place] = "from an earlier run"
             skipped[target] = "the labels"
-        if target in (text := places(names, self.text)):
-            raise ValueError(f"Column {names[target]!r} cannot be both --target and --text.")
-        return find_roles(names, map(table.data, range(len(names))), text, skipped, table.decimal)
-
-    def encode(self, table: Table, roles: list[Role], **options: int) -> Any:
-        features, treatments = build_features(table.names, roles, **options)
-        say("Columns", *describe(table.names, roles, treatments))
-        return features
+        encoder = Encoder(
+            text=[names[place] for place in text],
+            ignore={names[place]: reason for place, reason in skipped.items()},
+            decimal=table.decimal,
+            embed=self.embed,
+            backend=self.backend,
+            cache=None if self.no_cache else user_cache_path("gbssl"),
+            folder=self.file.parent,
+        )
+        return pa.table([table.data(place) for place in range(len(names))], names), encoder
 
 
 def describe_table(table: Table) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from gbssl import propagate
-from gbssl._support import InputError, UnreachedWarning
+from gbssl._support import ColumnWarning, InputError, UnreachedWarning
+from gbssl.backends import HOST
 from gbssl.cli.files import formats
 from gbssl.cli.files.table import Table
 from gbssl.cli.files.target import read_target
@@ -35,15 +36,16 @@ def label_file(
     describe_table(table)
     options: dict[str, Any] = {"k": neighbors, "backend": job.backend, "seed": job.seed}
     if job.array:
-        features = job.read_array(job.array, len(table.rows))
+        rows = job.read_array(job.array, len(table.rows))
     else:
-        roles = job.find_roles(table, place, target.codes)
-        features = job.encode(table, roles)
-        if all(role.kind in ("text", "left out") for role in roles):
-            options["metric"] = "cosine"  # so that an empty text gets no label
+        rows, options["encoder"] = job.rows_and_encoder(table, place)
 
     with warnings.catch_warnings(action="ignore", category=UnreachedWarning):  # counted below
-        result = propagate(features, target.codes, **options)
+        warnings.simplefilter("ignore", ColumnWarning)  # listed below
+        result = propagate(rows, target.codes, **options)
+        if (encoder := result.graph.encoder) is not None:
+            say("Columns", *encoder.layout_.describe())
+        features = result.graph.space.features.on(HOST).values  # type: ignore[union-attr]
         confidence = pa.array(result.confidence.astype(np.float64).round(4), mask=result.unreached)
         names = formats.free_names(table, [f"{name}_predicted", f"{name}_confidence"])
         added = dict(zip(names, (target.decode(result.labels), confidence), strict=True))

@@ -10,11 +10,24 @@ from gbssl._support import atomic_path
 from gbssl.cli.files import formats
 from gbssl.cli.files.table import Table
 from gbssl.cli.job import Job, describe_table, is_array, say
-from gbssl.encoding import TEXT, Role, as_text, counted, describe, joined, listing, places, plain
+from gbssl.encoding import (
+    TEXT,
+    Column,
+    Texts,
+    as_table,
+    as_text,
+    counted,
+    describe,
+    joined_tokens,
+    listing,
+    places,
+    plain,
+    tokenize,
+)
 from gbssl.lsi import LSI, lsi
 
 
-def reduce_file(job: Job, k: int, target_name: str | None) -> None:
+def reduce_file(job: Job, k: int, target_name: str | None, stop_words: str | None) -> None:
     if not is_array(job.out):
         formats.format_of(job.out)
     groups = None
@@ -29,11 +42,13 @@ def reduce_file(job: Job, k: int, target_name: str | None) -> None:
         target = None if target_name is None else job.find_target(table, target_name)
         formats.check_fits(table, k, job.out)
         describe_table(table)
-        model = _fit(job, table, target, k)
+        model = _fit(job, table, target, k, stop_words)
         if target is not None:
             groups = as_text(plain(table.data(target))).to_pylist()
 
     stem = "LSI" if isinstance(model, LSI) else "PC"
+    if stop_words and stem == "PC":
+        raise ValueError("--stop-words is for LSI, which needs --text and no --embed.")
     if stem == "PC":
         shares = listing((f"{share:.1%}" for share in model.explained_variance_ratio), 10)
         say(f"PCA keeps {model.energy:.1%} of the variance: {shares}")
@@ -57,20 +72,25 @@ def reduce_file(job: Job, k: int, target_name: str | None) -> None:
         say(f"Drew {job.plot}")
 
 
-def _fit(job: Job, table: Table, target: int | None, k: int) -> Any:
-    """LSI if text is asked for or is all there is, and otherwise PCA."""
+def _fit(job: Job, table: Table, target: int | None, k: int, stop_words: str | None) -> Any:
+    """LSI if text is asked for or is all there is, and no model embeds it; otherwise PCA."""
     if job.embeddings:
         return _pca(job, job.read_array(job.embeddings, len(table.rows)), k)
-    roles = job.find_roles(table, target)
-    used = {place for place, role in enumerate(roles) if role.kind != "left out"}
+    rows, encoder = job.rows_and_encoder(table, target)
+    roles = encoder.roles(as_table(rows))
+    used = {place for place, role in enumerate(roles) if role.reader}
     texts = places(table.names, job.text) or used
-    if not used or any(roles[place].kind != "text" for place in texts):
-        return _pca(job, job.encode(table, roles, most_spread=1), k)
+    if job.embed or not used or any(roles[place].reader != Texts() for place in texts):
+        features = encoder.fit_transform(rows)
+        say("Columns", *encoder.layout_.describe())
+        return _pca(job, features, k)
+    columns = [Column(name, r.reader, r.remark) for name, r in zip(table.names, roles, strict=True)]
     for place in used - texts:
-        roles[place] = Role("left out", remark="LSI reads only --text")
-    say("Columns", *describe(table.names, roles, dict.fromkeys(texts, "text")))
-    documents = joined([roles[place].values for place in sorted(texts)])
-    return lsi(documents, k, stop_words="english", backend=job.backend, seed=job.seed)
+        columns[place] = Column(table.names[place], None, "LSI reads only --text")
+    say("Columns", *describe(columns, dict.fromkeys(texts, "text")))
+    documents = list(joined_tokens([roles[place].parsed.values for place in sorted(texts)]))
+    skipped = stop_words if stop_words in (None, "english") else tokenize(stop_words)
+    return lsi(documents, k, stop_words=skipped, backend=job.backend, seed=job.seed)
 
 
 def _pca(job: Job, features: Any, k: int) -> Any:

@@ -6,7 +6,7 @@ from gbssl.decomposition.kmeans import kmeans, nearest_centres
 from gbssl.decomposition.lanczos import MAX_ITERATIONS, Eigenpairs, default_tol, largest_eigenpairs
 from gbssl.decomposition.operators import LocalMatrix, Matrix, Tall
 from gbssl.decomposition.pca import PCA, fit_pca
-from gbssl.decomposition.scaling import Moments, Scaling, pooled_moments
+from gbssl.decomposition.scaling import Moments, Scaling, is_constant, pooled_moments
 from gbssl.decomposition.spectrum import Effort
 from gbssl.decomposition.subspace import leading_directions
 from gbssl.decomposition.svd import SVD, matrix_svd, operator_svd
@@ -26,6 +26,7 @@ __all__ = [
     "default_tol",
     "fit_pca",
     "inner",
+    "is_constant",
     "kernel_pca",
     "kmeans",
     "largest_eigenpairs",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -127,11 +127,17 @@ def column_sums(matrix: Sparse, entries: Array) -> np.ndarray:
     return to_host(backend_of(entries).xp.bincount(matrix.indices, entries, matrix.shape[1]))
 
 
+def is_constant(mean: Any, deviation: Any, dtype: np.dtype) -> Any:
+    """Whether values differ only by the rounding of a few operations, as totals of shares do."""
+    return deviation <= 4 * np.finfo(dtype).eps * np.abs(mean)
+
+
 def centring(moments: Moments, dtype: np.dtype, standardize: bool) -> tuple[Scaling, float]:
     """The scaling that centres the columns, and the factor by which it also magnifies them all."""
     deviation, unit = moments.deviation, moments.unit
     varies = deviation > 0
     if standardize:
+        varies = ~is_constant(moments.origin + moments.offset, deviation, dtype)
         gain, factor = 1.0, 1 / np.where(varies, deviation, unit)
     else:
         gain = float(unit_for((deviation / unit).max(), dtype))

@@ -1,51 +1,59 @@
-"""Mixed tables as features, and the cells of tables."""
+"""Tables, texts and images as features. Importing this loads pandas, Arrow and scikit-learn."""
 
-from gbssl._support import needs_extra
-
-with needs_extra("cli"):
-    from gbssl.encoding.cells import (
-        TEXT,
-        as_text,
-        cell_text,
-        counted,
-        distinct,
-        find_column,
-        fold,
-        is_blank,
-        is_text,
-        listing,
-        narrowed,
-        plain,
-        quoted,
-    )
-    from gbssl.encoding.features import build_features, describe, encode, find_roles, places
-    from gbssl.encoding.numbers import MISSING, NOT_A_NUMBER, decimal_mark, is_number
-    from gbssl.encoding.roles import Role
-    from gbssl.encoding.words import joined
+from gbssl.encoding.cells import (
+    TEXT,
+    as_text,
+    cell_text,
+    counted,
+    distinct,
+    find_column,
+    fold,
+    is_blank,
+    is_text,
+    listing,
+    narrowed,
+    plain,
+    quoted,
+)
+from gbssl.encoding.encoder import Encoder, encode, encoder_for
+from gbssl.encoding.layout import Column, describe
+from gbssl.encoding.numbers import MISSING, NOT_A_NUMBER, decimal_mark, is_number
+from gbssl.encoding.readers import Images, Texts
+from gbssl.encoding.tables import as_table, places
+from gbssl.encoding.terms import joined_tokens
+from gbssl.encoding.tokens import Document, caseless, count_all, count_known, tokenize
 
 __all__ = [
     "MISSING",
     "NOT_A_NUMBER",
     "TEXT",
-    "Role",
+    "Column",
+    "Document",
+    "Encoder",
+    "Images",
+    "Texts",
+    "as_table",
     "as_text",
-    "build_features",
+    "caseless",
     "cell_text",
+    "count_all",
+    "count_known",
     "counted",
     "decimal_mark",
     "describe",
     "distinct",
     "encode",
+    "encoder_for",
     "find_column",
-    "find_roles",
     "fold",
     "is_blank",
     "is_number",
     "is_text",
-    "joined",
+    "joined_tokens",
     "listing",
     "narrowed",
     "places",
     "plain",
     "quoted",
+    "tokenize",
 ]

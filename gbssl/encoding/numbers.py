@@ -1,18 +1,17 @@
-"""Numbers and dates as people write them."""
+"""Numbers as people write them."""
 
 import re
-import warnings
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pandas.tseries.api import guess_datetime_format
+import regex
 
 from gbssl._support import InputError
-from gbssl.encoding.cells import TEXT, distinct, fold, quoted
+from gbssl.encoding.cells import TEXT, distinct, fold
 
 MISSING = {
     *("", "?", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}", "nan", "nat", "null", "<na>", "\\n"),
@@ -30,21 +29,43 @@ _FORMS = {
     mark: re.compile(_NUMBER.format(group, mark) + r"(?:e[+-]?\d+)?", re.ASCII)
     for mark, group in (".,", ",.")
 }
-_BARE = str.maketrans(
-    {"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"} | dict.fromkeys("$€£¥₹%")
+_SIGNS = str.maketrans(
+    {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
+    | {"\N{ARABIC DECIMAL SEPARATOR}": ".", "\N{ARABIC THOUSANDS SEPARATOR}": "'"}
 )
-_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d|\d\d?[- ][a-z]{3,9}[- ]\d\d|[a-z]{3,9} \d\d?, \d{4}")
-_SHARE_NEEDED = 0.8
+_CURRENCY = regex.compile(r" ?(?:(?:\b[a-z]{1,2})?\p{Sc}|%) ?")
+_NEGATIVE = re.compile(r"\( ?(.+?) ?\)|(.+?) ?-|- (.+)")  # (12.50), 12.50- and - 12.50
+_UNIT = re.compile(r"([a-z]{3} )?[-+(]?[\d.,' ]*\d[-)]?( ?[^\d.,()-]{1,8}[23]?)?")
+_NINES = re.compile(r"-?99+\.(0|9+)")
 
 
-class Numbers(NamedTuple):
+class Parsed(NamedTuple):
     values: np.ndarray
-    """float64, with NaN where a cell is missing."""
-    remark: str = ""
+    """float64, with NaN where a cell is missing or unreadable."""
+    unreadable: np.ndarray = np.empty(0, np.intp)
+    """The rows of those cells that hold something else."""
+
+    @property
+    def share_read(self) -> float:
+        read = np.count_nonzero(~np.isnan(self.values))
+        return read / (read + len(self.unreadable)) if len(self.unreadable) else 1.0
 
 
-def _bare(text: str) -> str:
-    return fold(text).translate(_BARE).strip()
+def parsed(values: np.ndarray, texts: list[str], codes: np.ndarray) -> Parsed:
+    """From the values of the distinct `texts`, and each row's position among them."""
+    is_stray = np.isnan(values)
+    is_stray[is_stray] = [fold(texts[p]) not in NOT_A_NUMBER for p in np.flatnonzero(is_stray)]
+    return Parsed(values[codes], np.flatnonzero(is_stray[codes]))
+
+
+def _bare(text: str, unit: str = "") -> str:
+    """Without its currency or `unit`, and with any minus sign first."""
+    text = fold(text).translate(_SIGNS)
+    text = text.removeprefix(unit).removesuffix(unit).strip()
+    if not text.isascii():
+        text = "".join(str(int(c)) if c.isdecimal() else c for c in text)
+    text = _CURRENCY.sub("", text)
+    return f"-{found[found.lastindex or 0]}" if (found := _NEGATIVE.fullmatch(text)) else text
 
 
 def is_number(text: str) -> bool:
@@ -52,36 +73,52 @@ def is_number(text: str) -> bool:
     return any(form.fullmatch(bare) for form in _FORMS.values())
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
+def decimal_mark(cells: Iterable[str], unit: str = "") -> str | None:
     """The mark with which more of these cells are numbers, if there is one."""
-    marked = [_bare(cell) for cell in cells if "." in cell or "," in cell]
+    marked = [_bare(cell, unit) for cell in cells if "." in cell or "," in cell]
     points, commas = (sum(bool(form.fullmatch(c)) for c in marked) for form in _FORMS.values())
     return None if points == commas else "." if points > commas else ","
 
 
-def read_numbers(name: str, column: pa.Array, decimal: str | None) -> Numbers | None:
-    """A column of text as numbers, or None if it holds something else.
+def common_unit(cells: list[str]) -> str:
+    """The word beside most of these numbers, as in "12 kg" or "EUR 12"; or else ""."""
+    matches = (_UNIT.fullmatch(fold(cell)) for cell in cells)
+    units = Counter((match[1] or match[2] or "").strip() for match in matches if match)
+    return next((unit for unit, count in units.items() if 2 * count > len(cells)), "")
 
-    `decimal` settles the cells that could be read either way, such as 1,234.
-    """
+
+def find_style(column: pa.Array, decimal: str | None) -> tuple[str | None, str]:
+    """The decimal mark and the unit of a column of text. `decimal` settles a tie."""
+    if _read_plain(column, decimal) is not None:
+        return decimal, ""
+    texts = pc.unique(column).drop_null().to_pylist()
+    unit = common_unit([text for text in texts[:200] if fold(text) not in NOT_A_NUMBER])
+    return decimal_mark(texts, unit) or decimal, unit
+
+
+def read_numbers(name: str, column: pa.Array, decimal: str | None, unit: str = "") -> Parsed:
+    """A column of text as numbers. `decimal` settles cells such as 1,234."""
     if (values := _read_plain(column, decimal)) is not None:
-        return Numbers(values)
+        return Parsed(values)
     texts, codes = distinct(column)
-    bare, counts = [_bare(text) for text in texts], np.bincount(codes)
-    mark = decimal_mark(bare) or decimal
+    bare = [_bare(text, unit) for text in texts]
     with_point, with_comma = _read(bare, "."), _read(bare, ",")
-    values, others = (with_comma, with_point) if mark == "," else (with_point, with_comma)
-    values = np.where(np.isnan(values), others, values)
-    is_read = ~np.isnan(values)
-    is_stray = ~is_read & np.array([text not in NOT_A_NUMBER for text in bare])
-    if counts[is_read].sum() < _SHARE_NEEDED * counts[is_read | is_stray].sum():
-        return None
-    if mark is None:
+    values, others = (with_comma, with_point) if decimal == "," else (with_point, with_comma)
+    found = parsed(np.where(np.isnan(values), others, values), texts, codes)
+    if decimal is None and found.share_read > 0.5:
         _check_one_reading(name, texts, with_point, with_comma)
-    if not is_stray.any():
-        return Numbers(values[codes])
-    example = quoted(texts[is_stray.argmax()])
-    return Numbers(values[codes], f"{counts[is_stray].sum():,} unreadable, such as {example}")
+    return found
+
+
+def find_sentinel(known: np.ndarray) -> float | None:
+    """A repeated row of nines, such as -9999, that lies apart from the values and so means none."""
+    for extreme in float(known.min()), float(known.max()):
+        if _NINES.fullmatch(str(extreme)) and len(rest := known[known != extreme]) > 1:
+            low, high = rest.min(), rest.max()
+            is_apart = extreme < 0 <= low or max(low - extreme, extreme - high) > 2 * (high - low)
+            if is_apart and low < high and len(known) - len(rest) > 1:
+                return extreme
+    return None
 
 
 def _read_plain(column: pa.Array, decimal: str | None) -> np.ndarray | None:
@@ -116,34 +153,3 @@ def _check_one_reading(name: str, texts: list[str], one: np.ndarray, other: np.n
             cell=texts[place],
             values=(one[place], other[place]),
         )
-
-
-def read_dates(column: pa.Array) -> Numbers | None:
-    """A column of text as seconds; all NaN, with the reason, if the dates are unclear."""
-    texts, codes = distinct(column)
-    texts = [text.strip() for text in texts]
-    filled = [text for text in texts if fold(text) not in NOT_A_NUMBER]
-    if not filled or np.mean([bool(_DATE.match(fold(t))) for t in filled[:200]]) < _SHARE_NEEDED:
-        return None
-    readings = [_seconds(texts, layout) for layout in _layouts(filled[0])]
-    read = [int(np.isfinite(reading).sum()) for reading in readings]
-    if max(read, default=0) < _SHARE_NEEDED * len(filled):
-        return None
-    best, *others = (r for r, count in zip(readings, read, strict=True) if count == max(read))
-    if others and not np.array_equal(best, others[0], equal_nan=True):
-        doubt = f"dates such as {filled[0]!r} could have the day or the month first"
-        return Numbers(np.full(len(codes), np.nan), doubt)
-    return Numbers(best[codes])
-
-
-def _layouts(example: str) -> list[str]:
-    if re.match(r"\d{4}\D\d", example):
-        return ["ISO8601"]
-    with warnings.catch_warnings(action="ignore"):
-        guesses = {guess_datetime_format(example, dayfirst=first) for first in (False, True)}
-    return sorted(filter(None, guesses))
-
-
-def _seconds(texts: list[str], layout: str) -> np.ndarray:
-    times = pd.to_datetime(texts, format=layout, errors="coerce", utc=True)
-    return (times - pd.Timestamp(0, tz="UTC")).total_seconds().to_numpy()

@@ -1,74 +1,158 @@
-"""What a column holds: numbers, categories, text, or nothing that tells rows apart."""
+"""What a column holds: numbers, dates, categories, text, or nothing that tells rows apart."""
 
 import re
-from typing import Any, Literal, NamedTuple
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gbssl.encoding.cells import as_text, counted, distinct, fold, is_list, is_text, plain
-from gbssl.encoding.numbers import MISSING, Numbers, read_dates, read_numbers
+from gbssl.decomposition import is_constant
+from gbssl.encoding.cells import as_text, counted, distinct, fold, is_list, is_text, plain, quoted
+from gbssl.encoding.dates import day_orders, is_date
+from gbssl.encoding.numbers import (
+    MISSING,
+    NOT_A_NUMBER,
+    Parsed,
+    find_sentinel,
+    find_style,
+    is_number,
+)
+from gbssl.encoding.readers import (
+    Categories,
+    Dates,
+    Images,
+    Numbers,
+    Reader,
+    Texts,
+    Ticks,
+    Vectors,
+    is_numeric,
+    level_of,
+    split_vectors,
+)
+from gbssl.encoding.tokens import count_words
 
 _WORDS_IN_A_TEXT = 5
+_SHARE_NEEDED = 0.8  # of the filled cells, for a column to be of their kind
 _ID_WORDS = {"id", "uuid", "guid", "barcode", "zip", "zipcode", "postcode"}
 _SERIAL_WORDS = {"index", "idx", "row", "key", "code", "number", "no", "nr"}
-_NAMELESS = re.compile(r"\d*|unnamed: \d+|__index_level_\d+__|(column_?|v|x)[01]")
+_NAMELESS = re.compile(r"\d*|unnamed: \d+|(column_?|v|x)[01]")
+_ID = re.compile(r"[\w#:/-]+|\S+@\S+|\w+://\S+")
+_IMAGE = re.compile(r".*\.(png|jpe?g|gif|bmp|tiff?|webp|avif|heic|p[bgp]m)", re.IGNORECASE)
+_ENTRIES = r"\s*(?:[-+]?[\d.]+(?:e[-+]?\d+)?(?:[,;\s]+|(?=[])}]|$)))"
+_VECTOR = re.compile(rf"[\[({{]+(?>{_ENTRIES}){{2,}}[])}}]+|(?=.*\.)(?>{_ENTRIES}){{4,}}", re.I)
 
 
 class Role(NamedTuple):
-    kind: Literal["number", "date", "category", "text", "vector", "left out"]
-    values: Any = None
-    """Floats (NaN if missing), codes (-1 if missing), a list of texts, or an (n, d) array."""
+    reader: Reader | None
+    """None for a column that is left out."""
+    parsed: Parsed = Parsed(np.empty(0))
     remark: str = ""
 
 
+def left_out(reason: str) -> Role:
+    return Role(None, remark=reason)
+
+
 def text_role(column: pa.Array) -> Role:
-    return Role("text", as_text(plain(column)).to_pylist())
+    """Of a column that is known to hold text, or paths of images."""
+    column = plain(column)
+    reader = Images() if _mostly(_IMAGE.fullmatch, _sample(column)) else Texts()
+    return Role(reader, reader.read("", column))
 
 
 def find_role(name: str, column: pa.Array, is_first: bool, decimal: str | None) -> Role:
     is_declared_category = pa.types.is_dictionary(column.type)
     column = plain(column)
-    kind = column.type
     if column.null_count == len(column):
-        return Role("left out", remark="empty")
+        return left_out("empty")
     if is_declared_category and not is_text(column):
         return _categories(column)
     if is_list(column):
-        return _vectors(column)
-    if pa.types.is_temporal(kind):
-        ticks = column.view(pa.int64() if kind.bit_width == 64 else pa.int32())
-        return _measure("date", Numbers(_floats(ticks)))
-    if is_text(column):
-        numbers = read_numbers(name, column, decimal)
-    else:
-        is_number = pa.types.is_primitive(kind) or pa.types.is_decimal(kind)
-        numbers = Numbers(_floats(column)) if is_number else None
-    if numbers is None:
-        return _words(column)
-    if (role := _measure("number", numbers)).kind != "number":
+        return _lists(name, column)
+    if pa.types.is_temporal(column.type):
+        return _measure(Dates(), Dates().read(name, column))
+    if is_numeric(column):
+        return _numbers(name, column, is_first, Numbers(decimal or "."))
+    return _written(name, as_text(column), is_first, decimal)
+
+
+def _sample(column: pa.Array) -> list[str]:
+    """Some filled cells, from all over the column."""
+    filled = column.filter(pc.not_equal(column, "")) if is_text(column) else column.drop_null()
+    cells = as_text(filled[:: max(len(filled) // 100, 1)]).to_pylist()
+    return [cell.strip() for cell in cells if fold(cell) not in NOT_A_NUMBER]
+
+
+def _mostly(test: Callable[[str], object], cells: list[str]) -> bool:
+    return sum(bool(test(cell)) for cell in cells) >= _SHARE_NEEDED * len(cells) > 0
+
+
+def _written(name: str, column: pa.Array, is_first: bool, decimal: str | None) -> Role:
+    """The role of cells that are stored as text."""
+    sample = _sample(column)
+    if _mostly(_IMAGE.fullmatch, sample):
+        return text_role(column)
+    if _mostly(_VECTOR.fullmatch, sample[:20]) and not _mostly(is_number, sample[:20]):
+        return _vectors(name, column, split_vectors(column))
+    if _mostly(is_date, sample) and (role := _dates(name, column)):
         return role
-    return _codes(name, column, role.values, is_first) or role
+    share, reader = 0.0, Numbers(decimal)
+    if 2 * sum(any(map(str.isdecimal, cell[:12])) for cell in sample) >= len(sample):
+        reader = Numbers(*find_style(column, decimal))
+        if (share := (found := reader.read(name, column)).share_read) >= _SHARE_NEEDED:
+            return _numbers(name, column, is_first, reader, found)
+    texts = pc.unique(column)
+    is_wordy = np.mean([count_words(t) for t in texts[:200].to_pylist()]) >= _WORDS_IN_A_TEXT
+    if is_wordy and len(texts) > min(100, len(column) / 4):
+        return text_role(column)
+    role = _categories(column)
+    return _numbers(name, column, is_first, reader) if role.reader is None and share > 0.5 else role
 
 
-def _floats(column: pa.Array) -> np.ndarray:
-    return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+def _dates(name: str, column: pa.Array) -> Role | None:
+    reader, *others = map(Dates, day_orders(pc.unique(column).to_pylist()))
+    if (found := reader.read(name, column)).share_read < _SHARE_NEEDED:
+        return None
+    if not others:
+        return _measure(reader, found)
+    doubt = f"dates such as {_sample(column)[0]!r} could have the day or the month first"
+    role = _categories(column)
+    return role._replace(remark=doubt)
 
 
-def _measure(kind: Literal["number", "date"], numbers: Numbers) -> Role:
-    is_known = np.isfinite(values := numbers.values)
-    known = values if is_known.all() else values[is_known]
+def _numbers(
+    name: str, column: pa.Array, is_first: bool, reader: Numbers, found: Parsed | None = None
+) -> Role:
+    found = found or reader.read(name, column)
+    known = found.values[~np.isnan(found.values)]
+    if len(known) and (sentinel := find_sentinel(known)) is not None:
+        reader = replace(reader, sentinel=sentinel)
+        found = reader.read(name, column)
+    role = _measure(reader, found, np.float32 if column.type == pa.float32() else np.float64)
+    if isinstance(role.reader, Numbers):
+        return _codes(name, column, found.values, is_first) or role
+    return role
+
+
+def _measure(reader: Numbers | Dates, found: Parsed, precision: type = np.float64) -> Role:
+    is_known = ~np.isnan(found.values)
+    known, gaps = found.values[is_known], int((~is_known).sum())
     if len(known) == 0:
-        return Role("left out", remark=numbers.remark or "empty")
-    if len(known) == len(values):
-        is_constant = known.min() == known.max()
-        return Role("left out", remark="one value") if is_constant else Role(kind, values)
-    if known.min() == known.max():  # a tick, or nothing
-        return Role("number", is_known.astype(np.float64), "filled or empty")
-    missing = f"{counted(len(values) - len(known), 'gap')} filled"
-    remark = f"{missing}, {numbers.remark}" if numbers.remark else missing
-    return Role(kind, np.where(is_known, values, np.nan), remark)
+        return left_out("empty")
+    low, high = known.min() / 2, known.max() / 2
+    if is_constant(low + high, (high - low) / 2, np.dtype(precision)):
+        if not gaps:
+            return left_out("one value")
+        return Role(Ticks(), Parsed(is_known.astype(np.float64)), "filled or empty")
+    remark = f"{counted(gaps, 'gap')} filled" if gaps else ""
+    if isinstance(reader, Numbers) and reader.sentinel is not None:
+        remark += f", {reader.sentinel:.15g} among them"
+    return Role(reader, found, remark)
 
 
 def _codes(name: str, column: pa.Array, values: np.ndarray, is_first: bool) -> Role | None:
@@ -89,7 +173,7 @@ def _codes(name: str, column: pa.Array, values: np.ndarray, is_first: bool) -> R
     is_long = np.median(known) >= 10_000
     is_serial = words[-1] in _SERIAL_WORDS or (is_nameless and (is_long or is_sorted))
     if (is_run and (is_first or is_sorted)) or (is_serial and len(known) > 0.8 * len(values)):
-        return Role("left out", remark="looks like an id")
+        return left_out("looks like an id")
     return None
 
 
@@ -97,40 +181,42 @@ def _has_leading_zeros(column: pa.Array) -> bool:
     return any(re.match(r"\s*0\d\d", text or "") for text in column[:100].to_pylist())
 
 
-def _words(column: pa.Array) -> Role:
-    texts = pc.unique(as_text(column))
-    spaces = pc.count_substring_regex(texts[:1000], r"\S\s+|[\p{Han}\p{Hiragana}\p{Katakana}]")
-    if pc.mean(spaces).as_py() + 1 >= _WORDS_IN_A_TEXT and len(texts) > min(100, len(column) / 4):
-        return text_role(column)
-    if is_text(column) and (dates := read_dates(column)) is not None:
-        return _measure("date", dates)
-    return _categories(column)
-
-
 def _categories(column: pa.Array) -> Role:
     """A value that occurs once links its row to no other, so it counts as missing."""
     texts, positions = distinct(column)
-    keys = ["" if (key := fold(text)) in MISSING else key for text in texts]
-    order = {key: place for place, key in enumerate(sorted({"", *keys}))}
-    codes = np.array([order[key] for key in keys])[positions]
-    counts = np.bincount(codes)
-    is_shared = counts > 1
-    is_shared[0] = False
-    if len(counts) == 1 or counts.max() == len(codes):
-        return Role("left out", remark="empty" if len(counts) == 1 else "one value")
-    if len(counts) - 1 > max(0.5 * counts[1:].sum(), 20) or not is_shared.any():
-        has_words = 2 * sum(" " in key for key in keys) > len(keys)
-        reason = "names, or short texts to pass as text" if has_words else "looks like an id"
-        return Role("left out", remark=reason)
-    codes = np.where(is_shared, np.cumsum(is_shared) - 1, -1)[codes]
-    return Role("category", codes, counted(len(counts) - 1, "value"))
+    counts: Counter[str] = Counter()
+    for text, count in zip(texts, np.bincount(positions).tolist(), strict=True):
+        if (level := level_of(text)) not in MISSING:
+            counts[level] += count
+    if not counts or max(counts.values()) == len(column):
+        return left_out("one value" if counts else "empty")
+    shared = tuple(sorted(level for level, count in counts.items() if count > 1))
+    if len(counts) > max(counts.total() / 2, 20) or not shared:
+        return left_out(_why_unshared(list(counts)[:200]))
+    reader = Categories(shared)
+    return Role(reader, reader.read("", column), counted(len(counts), "value"))
 
 
-def _vectors(column: pa.Array) -> Role:
-    lengths, kind = pc.unique(pc.list_value_length(column).drop_null()), column.type.value_type
-    if len(lengths) > 1 or not (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
-        return Role("left out", remark="lists that are not vectors of one length")
-    is_given = column.is_valid().to_numpy(zero_copy_only=False)
-    vectors = np.full((len(column), lengths[0].as_py()), np.nan, np.float32)
-    vectors[is_given] = column.flatten().to_numpy(zero_copy_only=False).reshape(is_given.sum(), -1)
-    return Role("vector", vectors, counted(vectors.shape[1], "number"))
+def _why_unshared(levels: list[str]) -> str:
+    if _mostly(_ID.fullmatch, levels) and not _mostly(is_date, levels):
+        return "looks like an id"
+    if 2 * sum(any(map(str.isdecimal, level[:4])) for level in levels) > len(levels):
+        return f"cells such as {quoted(levels[0])} are not readable as numbers or dates"
+    return "names, or short texts to pass as text"
+
+
+def _lists(name: str, column: pa.Array) -> Role:
+    if is_text(entries := column.flatten()):
+        return text_role(column)
+    if is_numeric(entries) and len(entries):
+        return _vectors(name, column, column)
+    return left_out("lists that are neither vectors nor tokens")
+
+
+def _vectors(name: str, column: pa.Array, lists: pa.Array) -> Role:
+    lengths = pc.list_value_length(lists).drop_null()
+    reader = Vectors(pc.mode(lengths.filter(pc.greater(lengths, 0)))[0]["mode"].as_py())
+    found = reader.read(name, column)
+    if len(found.unreadable) > (1 - _SHARE_NEEDED) * len(lengths):
+        return left_out("lists that are not vectors of one length")
+    return Role(reader, found, counted(reader.width, "number"))

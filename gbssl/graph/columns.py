@@ -22,7 +22,7 @@ class ColumnScaler:
     No column is scaled up: one that hardly varies, such as a pixel in a corner, is usually noise.
     """
 
-    def __init__(self, sample: Points, counts: Array, points: Rows) -> None:
+    def __init__(self, sample: Points, counts: Array, points: Rows, narrows: bool = True) -> None:
         """`counts` are the sample's non-zeros by column. `points` show what it has missed."""
         backend, xp = sample.backend, sample.backend.xp
         used = _candidates(counts, points)
@@ -42,6 +42,7 @@ class ColumnScaler:
         varying = xp.flatnonzero(figures[1] > 0)
         self.columns = used[varying]
         self.centres, typical, spreads = figures[:, varying]
+        spreads = spreads if narrows else xp.zeros_like(spreads)
         self.limits = _TAIL * xp.maximum(typical, median)
         self.gains = self.limits / xp.maximum(spreads, _WIDEST * median)
         self.shrinks = bool((spreads > _WIDEST * median).any())

@@ -42,7 +42,11 @@ def _stacked(old: Features, new: Features) -> Features:
     values = _concatenated([part.values.astype(dtype, copy=False) for part in (old, new)])
     has_index = old.index is not None and new.index is not None
     index = old.index.append(new.index) if has_index else None
-    return replace(old, values=values, peak=max(old.peak, new.peak), index=index)
+    masks = [
+        np.zeros(part.shape[0], bool) if part.blank is None else part.blank for part in (old, new)
+    ]
+    blank = None if old.blank is None else np.concatenate(masks)
+    return replace(old, values=values, peak=max(old.peak, new.peak), index=index, blank=blank)
 
 
 def _concatenated(parts: list[Array]) -> Array:

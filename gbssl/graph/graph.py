@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from gbssl.graph.build import Origin, build_edges
 from gbssl.graph.edges import Edges, LocalEdges
 from gbssl.graph.extension import extended
 from gbssl.graph.space import LocalSpace, Space
-from gbssl.inputs import as_features
+
+if TYPE_CHECKING:
+    from gbssl.encoding import Encoder
 
 Prepared = TypeVar("Prepared")
 
@@ -96,7 +98,7 @@ class Graph:
                 "knn_graph on the whole."
             )
         with self.space.backend.session():
-            space = extended(self.space, as_features(X_new, name="X_new"))
+            space = extended(self.space, self.space.check_new(X_new))
             edges, origin = build_edges(space)
             return Graph(edges, space.dtype, space, origin).on(self.backend)
 
@@ -133,6 +135,16 @@ class Graph:
     @property
     def weights(self) -> Sparse:
         return self.edges.weights
+
+    @property
+    def encoder(self) -> "Encoder | None":
+        """The fitted encoder of a graph that was built from a mixed table or from texts."""
+        return self.space.features.encoder if self.space else None
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The columns of the table that the graph does not use, and why."""
+        return dict(self.space.features.left_out) if self.space else {}
 
     @property
     def place(self) -> str:

@@ -14,7 +14,18 @@ from gbssl.graph.edges import Edges, LocalEdges
 from gbssl.graph.lists import NeighborLists, Pending
 from gbssl.graph.simplex import lnp_weights
 from gbssl.graph.transform import Transform
-from gbssl.inputs import FeatureInfo, Features
+from gbssl.inputs import (
+    Encoding,
+    FeatureInfo,
+    Features,
+    as_features,
+    as_frame,
+    column_names,
+    is_frame,
+    is_raw,
+    match_columns,
+    with_columns,
+)
 from gbssl.neighbors import (
     METRICS,
     SEARCHES,
@@ -105,7 +116,9 @@ class Space(ABC):
 
     @cached_property
     def transform(self) -> Transform:
-        return Transform(_firsts(self.raw, self.equal_rows), self.recipe.seed)
+        return Transform(
+            _firsts(self.raw, self.equal_rows), self.recipe.seed, self.features.encoding
+        )
 
     @cached_property
     def _distinct(self) -> tuple[Copies, Any]:
@@ -131,6 +144,34 @@ class Space(ABC):
         """From |x - y|² / 2 between `raw` rows to distances in the user's metric and units."""
         return partial(as_distances, peak=self.features.peak, metric=self.recipe.metric)
 
+    def check_new(self, X_new: Any) -> Features:
+        """Any new rows as features like the old ones: encoded alike, or with the same columns."""
+        old, X_new, theirs = self.features, as_frame(X_new), getattr(X_new, "encoding", None)
+        theirs = theirs if isinstance(theirs, Encoding) else None
+        if old.encoding and theirs and theirs.digest != old.encoding.digest:
+            raise ValueError(
+                "The new rows were encoded apart from the old ones, so their features mean "
+                "something else. Pass the raw rows to both propagate and predict, or encode both "
+                "with one fitted gbssl.Encoder."
+            )
+        if old.encoding and not theirs:
+            if old.encoder:
+                return old.encoder.features(X_new, None)
+            if old.encoding.is_of_raw_rows:
+                raise ValueError(
+                    "A graph's file does not hold its encoder, so it cannot read new raw rows. "
+                    "Build the graph from the old raw rows again."
+                )
+            if is_raw(X_new) or (is_frame(X_new) and not old.columns):
+                raise ValueError(
+                    "The old rows were encoded before they were given, and the new ones are raw. "
+                    "Pass the raw rows to propagate too, or use the same fitted gbssl.Encoder."
+                )
+        if old.columns and is_frame(X_new):
+            places = match_columns(old.columns, range(len(old.columns)), column_names(X_new) or ())
+            X_new = with_columns(X_new, places)
+        return as_features(X_new, name="X_new")
+
     def conformed(self, new: Features) -> Features:
         """New rows on the old ones' back end, and stored as `raw` is."""
         old = self.raw
@@ -138,7 +179,8 @@ class Space(ABC):
         new = new.on(old.backend)
         if new.is_sparse != old.is_sparse:
             sparse = old.backend.sparse
-            values = new.values.toarray() if new.is_sparse else sparse.csr_array(new.values * 1.0)
+            values = new.values.astype(new.dtype, copy=False)
+            values = values.toarray() if new.is_sparse else sparse.csr_array(values)
             new = replace(new, values=values)
         return new
 

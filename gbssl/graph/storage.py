@@ -11,7 +11,7 @@ from gbssl.backends import HOST, Array, to_host
 from gbssl.graph.build import Origin
 from gbssl.graph.edges import Edges, LocalEdges
 from gbssl.graph.space import LocalSpace, Recipe
-from gbssl.inputs import as_features
+from gbssl.inputs import Encoding, as_features
 
 _FORMAT = ArchiveFormat("gbssl graph", version=1)
 _CSR_PARTS = "data", "indices", "indptr", "shape"
@@ -27,6 +27,10 @@ def write(
     if space is not None:
         header |= {"recipe": asdict(space.recipe), "columns": space.features.columns}
         arrays |= _flatten("features", space.features.values)
+        if space.features.encoding:
+            header["encoding"] = asdict(space.features.encoding)
+        if space.features.blank is not None:
+            arrays["blank"] = space.features.blank
     _FORMAT.write(path, header, arrays)
 
 
@@ -43,6 +47,9 @@ def _parse(archive: Archive) -> Stored:
     if "recipe" in header:
         columns = header["columns"] and tuple(header["columns"])
         features = replace(as_features(_unflatten("features", archive, n)), columns=columns)
+        if "encoding" in header:
+            blank = archive.array("blank", (n,), "b") if "blank" in archive else None
+            features = replace(features, encoding=Encoding(**header["encoding"]), blank=blank)
         space = LocalSpace(features, Recipe(**header["recipe"]))
     origin = Origin(header["search"], header["recall"])
     return LocalEdges(weights, header["directed"]), np.dtype(header["dtype"]).name, space, origin

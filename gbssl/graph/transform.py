@@ -8,6 +8,7 @@ from gbssl.backends import Array
 from gbssl.graph.columns import ColumnScaler
 from gbssl.graph.projection import fit_projection
 from gbssl.graph.words import WordWeights, are_words
+from gbssl.inputs import Encoding
 from gbssl.neighbors import Points, Rows, points_of
 
 _SAMPLE_ROWS = 2048
@@ -20,17 +21,21 @@ class Transform:
     scaled column by column, then projected. Either way the values decide, not their storage.
     """
 
-    def __init__(self, points: Rows, seed: int) -> None:
-        self._words = self._scaler = self._projection = None
-        if len(points) < 3:
+    def __init__(self, points: Rows, seed: int, encoding: Encoding | None = None) -> None:
+        """What an encoder has weighted or scaled, as its `encoding` says, is not done again."""
+        is_weighted = encoding is not None and encoding.terms > 0
+        is_scaled = encoding is not None and encoding.is_scaled
+        self._scaler = self._projection = None
+        self._words = WordWeights(None) if is_weighted else None
+        if is_weighted or len(points) < 3:
             return
         rng = np.random.default_rng(seed)
         sample = points.gather(_systematic_sample(points, rng))
         counts = sample.column_counts()
-        if are_words(sample, counts):
+        if not is_scaled and are_words(sample, counts):
             self._words = WordWeights(points)
         else:
-            self._scaler = ColumnScaler(sample, counts, points)
+            self._scaler = ColumnScaler(sample, counts, points, narrows=not is_scaled)
             self._projection = fit_projection(*self._scaler.apply(sample, slice(None)), rng)
 
     @property

@@ -57,15 +57,22 @@ class WordWeights:
     UNRELATED = 1 - 1e-9
     """|x - y|² / 2 between rows with no column in common, less rounding."""
 
-    def __init__(self, points: Rows) -> None:
+    def __init__(self, points: Rows | None) -> None:
+        """Without `points` to learn from, rows count as weighted, and only get unit length."""
+        self.weights: Array | None = None
+        if points is None:
+            return
         xp = points.backend.xp
         uses, sums = xp.asarray(sum(points.blockwise(_usage)))
         rarity = 1 + xp.log((1 + len(points)) / (1 + uses))
-        self.weights: Array = rarity * uses / xp.where(sums > 0, sums, 1)
+        self.weights = rarity * uses / xp.where(sums > 0, sums, 1)
 
     def apply(self, points: Points) -> Points:
-        backend, xp, roots = points.backend, points.backend.xp, _roots(points)
-        data = roots.data * self.weights[roots.indices]
+        backend, xp = points.backend, points.backend.xp
+        roots = points.sparse(slice(None)) if self.weights is None else _roots(points)
+        data = roots.data.astype(np.float64)
+        if self.weights is not None:
+            data *= self.weights[roots.indices]
         lengths = xp.sqrt(backend.squared_norms(backend.with_data(roots, data)))
         data /= backend.per_entry(roots, xp.where(lengths > 0, lengths, 1))
         # At the origin, an empty row would be everybody's nearest. It gets a column of its own.

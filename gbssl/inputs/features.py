@@ -2,13 +2,18 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from typing import Any, NoReturn, Self
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
 from gbssl._support import CellError
 from gbssl.backends import HOST, Array, Backend, backend_of, choose_backend, move, to_host
+from gbssl.inputs.frames import column_names
+from gbssl.inputs.stamps import Encoding, unstamped
+
+if TYPE_CHECKING:
+    from gbssl.encoding import Encoder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +27,14 @@ class FeatureInfo(ABC):
     index: Any = None
     """The row labels of a pandas frame."""
     columns: tuple[str, ...] | None = None
-    """The column names of a frame."""
+    """The column names of a frame of numbers."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The columns of a frame that are not used, and why."""
+    blank: np.ndarray | None = None
+    """For raw rows, a host mask of those with nothing to go on: no value, and no known word."""
+    encoding: Encoding | None = None
+    encoder: "Encoder | None" = None
+    """What made these features from raw rows."""
 
     @property
     @abstractmethod
@@ -88,9 +100,11 @@ def as_array(data: Any) -> Array:
 
 def as_features(data: Any, backend: str | None = None, name: str = "X") -> Features:
     """Check `data` and put it on the back end that `backend=` asks for."""
+    data, encoding = unstamped(data)
+    _check_not_annotated(data, name)
     home = backend_of(data)
     target = choose_backend(backend, home)
-    columns = tuple(map(str, data.columns)) if hasattr(data, "columns") else None
+    columns = column_names(data)
     index = data.index if hasattr(data, "iloc") else None
     with home.session(), target.session():
         values = _as_matrix(data, name, columns)
@@ -98,7 +112,18 @@ def as_features(data: Any, backend: str | None = None, name: str = "X") -> Featu
             values = _canonical(values)
         values = move(values, target)
         peak = _finite_peak(values, name, columns)
-        return Features(values, peak=peak, home=home, index=index, columns=columns)
+        return Features(
+            values, peak=peak, home=home, index=index, columns=columns, encoding=encoding
+        )
+
+
+def _check_not_annotated(data: Any, name: str) -> None:
+    """NumPy would take an AnnData apart row by row, which hardly ends."""
+    if hasattr(data, "obsm") and hasattr(data, "obs"):
+        raise ValueError(
+            f"{name} is an {type(data).__name__}, which holds several matrices. Pass one, such as "
+            'adata.obsm["X_pca"] or adata.X, or Graph.from_adjacency(adata.obsp["connectivities"]).'
+        )
 
 
 def _as_matrix(data: Any, name: str, columns: tuple[str, ...] | None) -> Array:
@@ -141,7 +166,7 @@ def _as_numbers(values: Array, name: str, columns: tuple[str, ...] | None) -> Ar
     real = (int, float, np.bool_, np.integer, np.floating)
     if host.dtype == object and all(issubclass(kind, real) for kind in set(map(type, host.flat))):
         return host.astype(np.float64)
-    advice = "gbssl.encode turns a table with text, categories or gaps into features."
+    advice = "Text, categories and gaps need a data frame, for propagate or gbssl.encode."
     for (row, column), value in np.ndenumerate(host):
         try:
             float(value)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from gbssl._api import svd
 from gbssl._support import check_count
 from gbssl.backends import Array, backend_of, choose_backend, move, to_host
 from gbssl.decomposition import default_tol, kmeans, nearest_centres
-from gbssl.inputs import as_array
-from gbssl.lsi.terms import Terms
+
+if TYPE_CHECKING:
+    from gbssl.lsi.terms import Terms
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,7 +27,7 @@ class LSI:
     """(k,)"""
     energy: float
     """The share of the weighted matrix's sum of squares that the k dimensions keep."""
-    _terms: Terms
+    _terms: "Terms"
 
     def __repr__(self) -> str:
         (n, k), d = self.scores.shape, self.components.shape[1]
@@ -52,7 +53,10 @@ class LSI:
         return move(self._vectors(documents), backend_of(documents))
 
     def _vectors(self, documents: Any) -> Array:
-        weighted = self._terms.weigh(documents).astype(self.components.dtype)
+        return self._project(self._terms.weigh(documents))
+
+    def _project(self, weighted: Array) -> Array:
+        weighted = weighted.astype(self.components.dtype)
         return move(weighted, backend_of(self.components)) @ self.components.T
 
     def fold_in(self, documents: Any) -> Self:
@@ -61,20 +65,25 @@ class LSI:
         return replace(self, scores=backend_of(self.scores).xp.concatenate(scores))
 
     def search(self, query: Any, m: int = 10) -> list[tuple[int, float]]:
-        """The `m` documents nearest to a text or a (d,) row of counts: (number, cosine) pairs."""
-        if not isinstance(query, str):
-            query = as_array(query)
-            if query.dtype.kind not in "biuf":
-                raise ValueError("The query must be one text, or one row of counts.")
-        vector = self._vectors([query] if isinstance(query, str) else query.reshape(1, -1))[0]
-        if not vector.any():
+        """The `m` documents nearest to a text, its tokens or its (d,) counts: (number, cosine)."""
+        counted = self._terms.weigh_one(query)
+        if not counted.nnz:
             raise ValueError("The query has none of the words that the index knows.")
+        vector = self._project(counted)[0]
+        if not _inverse_norms(backend_of(vector).xp.concatenate([self.scores, vector[None]]))[-1]:
+            raise ValueError(
+                f"The index knows the query's words, but they lie outside its {len(vector)} "
+                "dimensions. Build it with a larger k."
+            )
         return _nearest(self.scores, vector, check_count("m", m))
 
     def similar_words(self, word: str, m: int = 10) -> list[tuple[str, float]]:
         """The `m` other words that are used most like `word`: (word, cosine) pairs."""
         column, words = self._terms.column(word), self._terms.require_words()
-        vectors = self.word_vectors
+        if not _inverse_norms(vectors := self.word_vectors)[column]:
+            raise ValueError(
+                f"The word {word!r} lies outside the index's dimensions. Build it with a larger k."
+            )
         found = _nearest(vectors, vectors[column], check_count("m", m) + 1)
         return [(words[other], cosine) for other, cosine in found if other != column][:m]
 
@@ -130,8 +139,8 @@ def lsi(
 
     Parameters
     ----------
-    documents : n texts, or counts of shape (n, d) as an array, sparse matrix or data frame
-        scikit-learn cuts texts into lower-case words, which are then counted in float32.
+    documents : n texts or lists of tokens, or counts of shape (n, d), dense or sparse or a frame
+        Texts are cut into words as for `propagate`, and those are counted in float32.
     k : int
         The number of dimensions, at most `min(n, d)`.
     weighting : {"tfidf", "counts"}
@@ -153,6 +162,8 @@ def lsi(
     >>> sorted(document for document, cosine in index.search("car", 2))
     [0, 1]
     """
+    from gbssl.lsi.terms import Terms  # here, since it loads scikit-learn
+
     home, k = backend_of(documents), check_count("k", k)
     target = choose_backend(backend, home)
     terms = Terms(weighting, words, stop_words)

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gbssl._support import check_count, needs_extra
+from gbssl._support import check_count
 from gbssl.backends import Array, Backend, move, to_host
 from gbssl.graph import Graph
-from gbssl.inputs import as_features
 from gbssl.methods import Outcome
 from gbssl.result import readout
 from gbssl.result.evaluation import Evaluation, evaluate_rows
@@ -174,15 +173,14 @@ class Result:
                 "predict needs the features that the graph was built from. Propagate over features "
                 "or a graph from knn_graph, and save such a graph with features=True."
             )
-        new = as_features(X_new, name="X_new")
+        new = space.check_new(X_new)
         with backend.session():
             blocks = [read(block) for block in predicted_blocks(self._outcome, space, new)]
             return backend.xp.concatenate(blocks), new.home
 
     def to_frame(self) -> Any:
         """A pandas frame of label, confidence, given and unreached, with the input's index."""
-        with needs_extra("cli"):
-            import pandas as pd
+        import pandas as pd
 
         columns = {
             "label": to_host(self.labels),

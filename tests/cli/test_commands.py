@@ -50,7 +50,7 @@ def test_label(pets, gbssl):
     assert out.Kind_predicted.tolist() == TRUTH.tolist()
     assert out.Kind_confidence.between(0.5, 1).all()
     for part in (
-        r"standardised: grams, metres",
+        r"as they are: grams, metres",
         r"looks like an id: id",
         r"cat +5 +40",
         r"10 held-out labels, valid only if .* at random\n +gbssl +100.0%.*\n +logistic.* 100.0%",

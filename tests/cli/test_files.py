@@ -20,7 +20,7 @@ from gbssl.cli.files import formats
 from gbssl.cli.files.table import Hints
 from gbssl.cli.files.target import read_target
 from gbssl.encoding.cells import TEXT, as_text, find_column
-from gbssl.encoding.numbers import read_numbers
+from gbssl.encoding.numbers import find_style, read_numbers
 
 FORMATS = [".csv", ".tsv", ".parquet", ".xlsx"]
 AWKWARD = [
@@ -304,7 +304,9 @@ def test_two_sheets_that_could_be_the_table(tmp_path):
     ],
 )
 def test_numbers_as_people_write_them(cells, decimal, expected):
-    np.testing.assert_equal(read_numbers("x", pa.array(cells, TEXT), decimal).values, expected)
+    column = pa.array(cells, TEXT)
+    found = read_numbers("x", column, *find_style(column, decimal))
+    np.testing.assert_equal(found.values, expected)
 
 
 def test_a_number_with_two_readings():

@@ -33,7 +33,7 @@ def test_numbers_are_standardised_and_flags_are_not():
     frame = mixed()
     before = frame.copy()
     expected = np.c_[
-        2 * zscore(frame[["metres", "euros"]]), frame.smoker, pd.get_dummies(frame.colour)
+        2.5 * zscore(frame[["metres", "euros"]]), frame.smoker, pd.get_dummies(frame.colour)
     ]
     features = gbssl.encode(frame)
     assert features.dtype == np.float32
@@ -91,15 +91,17 @@ def test_a_repeating_id_is_a_category():
     assert gbssl.encode({"shop_id": [10, 20, 90] * 4}).tolist() == np.eye(3).tolist() * 4
 
 
-@pytest.mark.parametrize(("flags", "spread"), [(0, 1), (1, 1), (2, 2), (9, 3)])
+@pytest.mark.parametrize(("flags", "spread"), [(0, 1), (1, 1), (2, 2.5), (9, 2.5)])
 def test_numbers_weigh_more_beside_more_flags(flags, spread):
     frame = pd.DataFrame(R(0).integers(2, size=(50, flags))).assign(x=R(1).normal(size=50))
     assert gbssl.encode(frame)[:, -1].std() == pytest.approx(spread)
 
 
 def test_gaps_lie_at_the_mean():
-    features, report = reported({"x": ["1", "?", "5", "", "3", "about 4", "3", "3"]})
+    with pytest.warns(UserWarning, match="'x' has 1 unreadable cell, such as 'about 4'"):
+        features, report = reported({"x": ["1", "?", "5", "", "3", "about 4", "3", "3"]})
     assert features[[1, 3, 5], 0].tolist() == [0, 0, 0]
+    assert np.flatnonzero(features[:, 1]).tolist() == [1, 3, 5]
     assert "3 gaps filled, 1 unreadable, such as 'about 4'" in report
 
 
@@ -157,8 +159,8 @@ def test_texts_on_one_topic_lie_together(topics):
 
 def test_texts_on_many_topics_keep_their_words():
     texts = [" ".join(f"w{row // 2}x{word}" for word in range(6)) for row in range(1000)]
-    features = gbssl.encode({"note": texts})
-    assert features.shape == (1000, 3000)
+    features, report = reported({"note": texts})
+    assert report == "text, 3,000 words: note"
     np.testing.assert_array_equal(gbssl.knn(features, 1)[0][:, 0], np.arange(1000) ^ 1)
 
 
@@ -166,7 +168,7 @@ def test_short_texts_must_be_named():
     frame = {"title": [f"{kind} model{n}" for n, kind in enumerate(["car", "pear"] * 20)]}
     with pytest.raises(ValueError, match=r"No column tells the rows apart: 'title'.*text="):
         gbssl.encode(frame)
-    assert len(np.unique(gbssl.encode(frame, text="Title").round(3), axis=0)) == 2
+    assert len(np.unique(gbssl.encode(frame, text="Title")[:, :2].toarray() > 0, axis=0)) == 2
 
 
 def test_a_column_of_vectors():

@@ -51,7 +51,7 @@ def test_features_and_prediction(name):
 
 
 def test_column_names_are_still_checked():
-    with pytest.raises(ValueError, match="'c' where 'größe' was expected"):
+    with pytest.raises(ValueError, match="no column 'größe'"):
         gbssl.propagate(load("frame"), Y).predict(FRAME.rename(columns={"größe": "c"}))
 
 

@@ -116,7 +116,7 @@ def test_stop_words_and_named_columns_ignore_case(backend):
         (lambda: lsi(COUNTS, 1).search("stock"), "Pass words="),
         (lambda: lsi(COUNTS, 1).transform(COUNTS.T), "9 columns; expected 11"),
         (lambda: lsi(TEXTS, 1).search("zebra"), "none of the words"),
-        (lambda: lsi(TEXTS, 1).search(["stock", "market"]), "one text"),
+        (lambda: lsi(TEXTS, 1).search([["stock"], ["market"]]), "one text"),
         (lambda: lsi(TEXTS, 1).similar_words("zebra"), "'zebra' is not in the index"),
     ],
 )

@@ -201,8 +201,11 @@ def test_predict_checks_its_input():
     result = gbssl.propagate(frame, y)
     with pytest.raises(ValueError, match="3 columns; expected 4"):
         result.predict(X[:, :3])
-    with pytest.raises(ValueError, match="column 'b' where 'a'"):
-        result.predict(frame[list("bacd")])
+    with pytest.raises(ValueError, match="no column 'a'"):
+        result.predict(frame[list("bcd")])
+    np.testing.assert_array_equal(
+        result.predict_proba(frame[list("bacd")]), result.predict_proba(X)
+    )
     with pytest.raises(ValueError, match="needs the features"):
         gbssl.propagate(path(1), [0, 1]).predict(X)
 

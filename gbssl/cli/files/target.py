@@ -61,20 +61,6 @@ def read_target(column: pa.Array, unlabeled: str | None = None, keep_case: bool 
     return Target(codes, pc.utf8_trim_whitespace(classes) if is_text(classes) else classes, remarks)
 
 
-def marks_labelled_rows(column: pa.Array, codes: np.ndarray) -> bool:
-    """Whether a column has one value in all rows without a label, and mostly others in the rest.
-
-    Such a column, who labelled the row for one, would draw the labelled rows away from the others.
-    """
-    unlabelled = np.flatnonzero(codes < 0)
-    if len(unlabelled) < 10 or pa.types.is_nested(column.type):
-        return False
-    if any(len(pc.unique(column.take(rows))) > 1 for rows in (unlabelled[:200], unlabelled)):
-        return False
-    _, positions = distinct(column)
-    return 2 * (positions != positions[unlabelled[0]]).sum() > len(codes) - len(unlabelled)
-
-
 def _key(text: str, keep_case: bool) -> str:
     key = " ".join(text.split()) if keep_case else fold(text)
     return re.sub(r"^(-?\d+)[.,]0+$|^(.*\w)\.$", r"\1\2", key)  # 2.0 is 2, and "yes." is "yes"
