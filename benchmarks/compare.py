@@ -28,6 +28,16 @@ def clusters(rows, columns):
     return X, draw_labels(truth, 100, seed=0)
 
 
+def documents(rows, words=2000, share=0.05):
+    """float32 CSR rows whose words are all too rare for the search to treat them as dense.
+
+    Two rows meet in 5 terms, so a tile of 16,384 rows a side has over 10⁹.
+    """
+    return sp.random_array(
+        (rows, words), density=share, format="csr", dtype=np.float32, random_state=0
+    )
+
+
 def bandwidth(X):
     return float(np.median(gbssl.knn(X[:3000], backend="numpy")[1])) / 2
 
@@ -75,6 +85,7 @@ def workloads(rows):
     return {
         "Exact search": (X, search),
         "Exact search, sparse": (sparse[: rows // 4], search),
+        "Exact search, text-like": (documents(2 * rows), search),
         "Default call": (X, labelling()),
         **{m: (X, labelling(method=m, sigma=sigma)) for m in ("lgc", "harmonic", "poisson")},
         "lnp": (X, labelling(method="lnp")),

@@ -16,6 +16,7 @@ from benchmarks import datasets
 from benchmarks.compare import LEAST_SHARE, MOST_ERROR, agreement, bandwidth, clusters, timed
 from gbssl.backends import HOST, choose_backend, to_host
 from gbssl.backends.cuda_kernels import KERNELS
+from gbssl.neighbors import Shortlist
 
 K, ALPHA, TOL = 15, 0.99, 1e-4
 SPEED_UP = 2
@@ -47,15 +48,22 @@ def race_smallest(gpu, side, rounds):
     """A row's first tile has no limit; in a later one about one entry a row is within it."""
     tile = gpu.upload(np.random.default_rng(0).random((side, side), dtype=np.float32))
     ids = gpu.xp.arange(side)
+
+    def select(view, limit):
+        shortlist = Shortlist(gpu, side, K + 4)
+        shortlist.limits[:] = limit
+        shortlist.offer(ids, ids, view)
+        shortlist.settle()
+        return shortlist.keys
+
     for layout, view in {"row-major": tile, "transposed": tile.T}.items():
         for stage, limit in {"first": np.inf, "later": 1 / side}.items():
-            limits = gpu.xp.full(side, limit, dtype=np.float32)
             race_twins(
                 gpu,
                 "smallest",
                 f"{stage} tile, {side:,} rows, {layout}",
-                lambda view=view, limits=limits: lambda: gpu.smallest(view, limits, ids, K + 4),
-                lambda plain, tuned: np.array_equal(np.sort(plain), np.sort(tuned)),
+                lambda view=view, limit=limit: partial(select, view, limit),
+                np.array_equal,
                 rounds,
             )
 

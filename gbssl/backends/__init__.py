@@ -3,6 +3,7 @@
 from gbssl.backends import keys
 from gbssl.backends.base import Array, Backend, Product, Sparse, spans
 from gbssl.backends.host import HOST
+from gbssl.backends.plain_select import COLUMN_GROUP
 from gbssl.backends.selection import (
     backend_of,
     choose_backend,
@@ -12,6 +13,7 @@ from gbssl.backends.selection import (
 )
 
 __all__ = [
+    "COLUMN_GROUP",
     "HOST",
     "Array",
     "Backend",

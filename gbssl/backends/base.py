@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
@@ -12,6 +12,7 @@ from gbssl._support import Progress
 from gbssl.backends import plain_select
 
 Array: TypeAlias = Any  # a NumPy or CuPy array
+Found: TypeAlias = tuple[Array, Array]  # (m,) rows, and (m, any) keys that pad with `keys.EMPTY`
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
@@ -64,6 +65,8 @@ class Backend(ABC):
     """The side of one tile of distances."""
     chunk_elements: int
     """How many elements one step of element-wise work should cover."""
+    batch: int
+    """How many tiles' or chunks' worth of small jobs to join in one step; 0 where none are."""
     cheap_flops: float
     """The cost of an all-pairs product that is too small to be worth avoiding."""
     check_every: int
@@ -213,14 +216,17 @@ class Backend(ABC):
         """`out = base + factors * block`, with one factor a column. `out` may be an operand."""
         self.xp.add(base, factors * block, out=out)
 
-    def drop_empty(self, rows: Array, found: Array) -> tuple[Array, Array]:
-        """`rows` and their keys from `smallest`. Those with no key may be left out to save work."""
-        return rows, found
+    def smallest(
+        self, tiles: Array, rows: Array, limits: Array, ids: Array, k: int
+    ) -> Iterator[Found]:
+        """Keys that include those of the `k` smallest entries in each row of some float32 tiles.
 
-    def smallest(self, tile: Array, limits: Array, ids: Array, k: int) -> Array:
-        """Keys of the `k` smallest entries in each row of a float32 tile, smallest first.
-
-        `ids` ascend and name the columns. Entries above their row's limit are left out, and
-        `keys.EMPTY` pads the list. `tile` may be a transposed view.
+        `tiles` is a (b, h, w) stack, perhaps with its last two axes swapped. `rows` and `limits`
+        are (b, h). `ids` are (b, w), and ascend in each tile. Entries above their row's limit are
+        left out. A back end with a `batch` also leaves out infinite ones, which may have any id.
         """
-        return plain_select.smallest(self.xp, tile, limits, ids, k)
+        return plain_select.smallest(self.xp, tiles, rows, limits, ids, k, self.chunk_elements)
+
+    def merged(self, lists: Array, found: list[Found]) -> Found:
+        """The rows of (n, k) sorted `lists` that have `found` keys, and their k smallest now."""
+        return plain_select.merged(self.xp, lists, found, self.chunk_elements)

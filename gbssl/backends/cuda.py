@@ -13,11 +13,11 @@ import numpy as np
 import scipy.sparse
 
 from gbssl._support import install_command
-from gbssl.backends import cuda_kernels, threads
-from gbssl.backends.base import Array, Backend, Product, Sparse, spans
+from gbssl.backends import cuda_kernels, plain_select, threads
+from gbssl.backends.base import Array, Backend, Found, Product, Sparse, spans
 
 _TILE_SIDES = 1024, 16384
-_BYTES_AN_ENTRY = 128  # of a tile, over all work arrays, when every entry ties
+_BYTES_AN_ENTRY = 128  # of a tile, over a batch of tiles and all work arrays
 _FOLDED_COLUMNS = 2**14
 _SUM_ROWS = 1024  # the most terms in one float32 sum, which cuBLAS may add up in order
 _PIECE_BYTES = 2**27  # of an upload
@@ -83,6 +83,7 @@ class CudaBackend(Backend):
     """CuPy on one GPU."""
 
     name = "cupy"
+    batch = 8
     cheap_flops = 2e13
     check_every = 8
     kernels: frozenset[str] = frozenset()
@@ -223,10 +224,15 @@ class CudaBackend(Backend):
         total = (lefts.swapaxes(1, 2) @ rights).sum(axis=0, dtype=np.float64)
         return total + left[whole:].T @ right[whole:]
 
-    def smallest(self, tile: Array, limits: Array, ids: Array, k: int) -> Array:
-        if "smallest" in self.kernels and k <= cuda_kernels.WARP:
-            return cuda_kernels.smallest(self.cupy, tile, limits, ids, k)
-        return super().smallest(tile, limits, ids, k)
+    def smallest(
+        self, tiles: Array, rows: Array, limits: Array, ids: Array, k: int
+    ) -> Iterator[Found]:
+        if "smallest" not in self.kernels or k > cuda_kernels.WARP:
+            return super().smallest(tiles, rows, limits, ids, k)
+        each = zip(rows, tiles, plain_select.finite(self.xp, limits), ids, strict=True)
+        return (
+            (own, cuda_kernels.smallest(self.cupy, t, limit, i, k)) for own, t, limit, i in each
+        )
 
     def column_dots(self, left: Array, right: Array) -> Array:
         return self._down_columns(self.xp.sum, left * right)

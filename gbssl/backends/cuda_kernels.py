@@ -21,7 +21,7 @@ def _kernel(cupy: Any, file: str, name: str, *options: str) -> Any:
 
 
 def smallest(cupy: Any, tile: Array, limits: Array, ids: Array, k: int) -> Array:
-    """`Backend.smallest`, for `k` up to `WARP`, in one pass over the tile."""
+    """(height, k) keys for `Backend.smallest`, with `k` up to `WARP`, in one pass over a tile."""
     height, width = tile.shape
     is_transposed = tile.flags.f_contiguous and not tile.flags.c_contiguous
     name = "smallest_in_columns" if is_transposed else "smallest_in_rows"

@@ -1,7 +1,8 @@
 """The NumPy and SciPy back end, which is the reference."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from itertools import product
 from typing import Any
 
 import array_api_compat.numpy
@@ -9,7 +10,7 @@ import numpy as np
 import scipy.sparse
 
 from gbssl.backends import host_select, keys, threads
-from gbssl.backends.base import Array, Backend, Item, Outcome, Product, Sparse
+from gbssl.backends.base import Array, Backend, Found, Item, Outcome, Product, Sparse, spans
 from gbssl.backends.host_product import StripProduct, dense_product
 from gbssl.backends.memory import free_host_bytes
 
@@ -22,6 +23,7 @@ class HostBackend(Backend):
     sparse = scipy.sparse
     tile_rows = 1024
     chunk_elements = 2**18
+    batch = 0  # a step should stay in the cache
     cheap_flops = 1e11
     check_every = 1
     screened_width = 96
@@ -105,14 +107,23 @@ class HostBackend(Backend):
 
         _over_pieces(update, base, block, out)
 
-    def drop_empty(self, rows: Array, found: Array) -> tuple[Array, Array]:
-        filled = np.flatnonzero(found[:, 0] != keys.EMPTY)
-        return rows.take(filled), found.take(filled, axis=0)
+    def smallest(
+        self, tiles: Array, rows: Array, limits: Array, ids: Array, k: int
+    ) -> Iterator[Found]:
+        parts = (spans(size, host_select.LONGEST_SIDE) for size in tiles.shape[1:])
+        for tile, down, across in product(range(len(tiles)), *parts):
+            place = tile, down
+            found = host_select.smallest(
+                tiles[place][:, across], limits[place], ids[tile, across], k
+            )
+            filled = np.flatnonzero(found[:, 0] != keys.EMPTY)
+            yield rows[place].take(filled), found.take(filled, axis=0)
 
-    def smallest(self, tile: Array, limits: Array, ids: Array, k: int) -> Array:
-        if max(tile.shape) > 2**16:
-            return super().smallest(tile, limits, ids, k)
-        return host_select.smallest(tile, limits, ids, k)
+    def merged(self, lists: Array, found: list[Found]) -> Found:
+        ((rows, new),) = found  # with no batch, they come one by one, and no row comes twice
+        both = np.concatenate([lists.take(rows, axis=0), new], axis=1)
+        both.sort(axis=1)
+        return rows, both[:, : lists.shape[1]]
 
 
 HOST = HostBackend()

@@ -5,11 +5,12 @@ import numpy as np
 from gbssl.backends import keys
 from gbssl.backends.base import Array
 
+LONGEST_SIDE = 2**16
 _SHORT, _LONG = np.uint64(16), np.uint64(48)
 
 
 def smallest(tile: Array, limits: Array, ids: Array, k: int) -> Array:
-    """`Backend.smallest`, for tiles of at most 65,536 rows and columns."""
+    """(height, k) sorted keys for `Backend.smallest`, from one tile of up to `LONGEST_SIDE`."""
     height = len(tile)
     rows, columns, values = _entries_within(tile, limits, k)
     # Row, value and column fit one integer, so a flat sort ranks the entries of every row.

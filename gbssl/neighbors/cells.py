@@ -10,6 +10,7 @@ from gbssl.backends import Array, backend_of, keys, spans, to_host
 from gbssl.decomposition import kmeans, nearest_centres
 from gbssl.neighbors.dense import DensePoints
 from gbssl.neighbors.shortlist import Shortlist
+from gbssl.neighbors.stacks import in_stacks, stacked
 
 _TRAINING_ROWS = 16  # for each centre, on top of a base that costs next to nothing
 _TRAINING_BASE = 16_384
@@ -77,24 +78,33 @@ class Cells:
         A row looks only at the `n_probe` cells that lie closest to its own. `sources` selects the
         occupied cells whose rows are considered.
         """
-        xp, dots = self.backend.xp, self.backend.row_dots
+        backend, xp, dots = self.backend, self.backend.xp, self.backend.row_dots
         offsets = dots(self.centres, self.centres) / 2
+        occupied, n_probe = self.occupied[sources], min(n_probe, len(self.members) - 1)
 
-        def probes(cell: int) -> Array:
-            rows, centre = self.members[cell], self.centres[cell]
-            scores = offsets - self.centres @ centre
-            scores[cell] = np.inf
-            others = xp.argsort(scores, stable=False)[: min(n_probe, offsets.shape[0] - 1)]
-            outward = self.centres[others] - centre
+        def probes(stack: list[int]) -> Array:
+            own = [occupied[position] for position in stack]
+            rows, is_padding = stacked([self.members[cell] for cell in own])
+            cells = backend.upload(np.array(own))
+            centres = self.centres[cells]
+            scores = offsets - centres @ self.centres.T
+            scores[xp.arange(len(own)), cells] = np.inf
+            others = xp.argsort(scores, axis=1, stable=False)[:, :n_probe]
+            outward = self.centres[others] - centres[:, None]
             apart = xp.maximum(xp.sqrt(dots(outward, outward)), 1e-30)
-            distances = (centre - self.coordinates[rows]) @ (outward / apart[:, None]).T
-            distances += apart / 2
-            hits = xp.flatnonzero(distances <= far[rows][:, None])
-            probers = rows[hits // others.shape[0]]
+            outward /= apart[..., None]
+            distances = (centres[:, None] - self.coordinates[rows]) @ outward.swapaxes(1, 2)
+            distances += apart[:, None] / 2
+            reach = far[rows] if is_padding is None else xp.where(is_padding, -np.inf, far[rows])
+            hits = xp.flatnonzero(distances <= reach[..., None])
+            places = hits // n_probe
+            probers = rows.reshape(-1)[places]
             is_new = distances.reshape(-1)[hits] > near[probers]
-            return (others[hits % others.shape[0]] << 32 | probers)[is_new]
+            probed = others[places // rows.shape[1], hits - places * n_probe]
+            return (probed << 32 | probers)[is_new]
 
-        found = self.backend.map(probes, self.occupied[sources])
+        shapes = [(len(self.members[cell]), n_probe + self.centres.shape[1]) for cell in occupied]
+        found = backend.map(probes, in_stacks(shapes, backend.batch * backend.chunk_elements))
         return by_cell(xp.concatenate(found), len(self.members))
 
 
@@ -144,21 +154,41 @@ class CellSearch:
         self._compare(probers, self._outer)
 
     def _compare(self, probers: list[Array], outer: Shortlist | None) -> None:
-        points, size = self.points, self.points.backend.tile_rows
+        backend, size = self.points.backend, self.points.backend.tile_rows
+        most = backend.batch * size**2
+        jobs = [
+            (members[part], probing)
+            for members, probing in zip(self.cells.members, probers, strict=True)
+            for part in spans(len(members), size)
+        ]
 
-        def compare(cell: int) -> None:
-            members, probing = self.cells.members[cell], probers[cell]
-            frame = points.frame(members)
-            for part in spans(members.shape[0], size):
-                rows = members[part]
-                left, self.spreads[rows] = points.plain_panel(rows, frame, left=True)
-                for batch in spans(probing.shape[0], min(size**2 // rows.shape[0], 4 * size)):
-                    tile = left @ points.plain_panel(probing[batch], frame, left=False)[0].T
-                    self.inner.offer(rows, probing[batch], tile)
-                    if outer is not None:
-                        outer.offer(probing[batch], rows, tile.T)
+        def compare(stack: list[int]) -> None:
+            members, probing = zip(*(jobs[position] for position in stack), strict=True)
+            (rows, row_padding), (columns, padding) = stacked(members), stacked(probing)
+            frames = self.points.frame(rows)
+            left, self.spreads[rows] = self._panels(rows, row_padding, frames, left=True)
+            width = min(max(most, size**2) // rows.size, 4 * size)
+            for batch in spans(columns.shape[1], width if padding is None else columns.shape[1]):
+                right, _ = self._panels(columns[:, batch], padding, frames, left=False)
+                tiles = left @ right.swapaxes(1, 2)
+                self.inner.offer(rows, columns[:, batch], tiles)
+                if outer is not None:
+                    outer.offer(columns[:, batch], rows, tiles.swapaxes(1, 2))
 
-        points.backend.map(compare, self.cells.occupied, "Neighbours")
+        border = self.points.width  # the panels take room too
+        shapes = [(len(members) + border, len(probing) + border) for members, probing in jobs]
+        backend.map(compare, in_stacks(shapes, most), "Neighbours")
+        for shortlist in filter(None, [self.inner, outer]):
+            shortlist.settle()
+
+    def _panels(
+        self, rows: Array, is_padding: Array | None, frames: Array, *, left: bool
+    ) -> tuple[Array, Array]:
+        """`plain_panel`, with the padding infinitely far from everything."""
+        panels, halves = self.points.plain_panel(rows, frames, left=left)
+        if is_padding is not None:
+            panels[..., -1 - left] = self.points.backend.xp.where(is_padding, np.inf, halves)
+        return panels, halves
 
     def best(self) -> tuple[Array, Array]:
         """Each row's candidates, with -1 for none, and |x - y|² / 2 as the products gave it."""

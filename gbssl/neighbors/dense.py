@@ -1,5 +1,6 @@
 """Dense rows as points."""
 
+import math
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -19,13 +20,16 @@ def rounding_share(terms: Any, dtype: Any) -> Any:
 
 
 def rough_median(points: Rows, rows: Array | slice = slice(None)) -> Array:
-    """Each column's median over a few of the rows: a centre that outliers do not move."""
+    """Each column's median over a few of the rows: a centre that outliers do not move.
+
+    A (b, m) stack of `rows` gives b centres.
+    """
     xp = points.backend.xp
     rows = xp.arange(*rows.indices(len(points))) if isinstance(rows, slice) else rows
-    few = points.gather(rows[xp.arange(1, _FRAME_ROWS + 1) * _STRIDE % rows.shape[0]])
-    sample = few.dense(slice(None)).T.copy()
-    sample.sort(axis=1)
-    return sample[:, sample.shape[1] // 2].copy()
+    few = points.gather(rows[..., xp.arange(1, _FRAME_ROWS + 1) * _STRIDE % rows.shape[-1]])
+    sample = few.dense(slice(None)).swapaxes(-1, -2).copy()
+    sample.sort(axis=-1)
+    return sample[..., _FRAME_ROWS // 2].copy()
 
 
 class DensePoints(Points):
@@ -92,17 +96,21 @@ class DensePoints(Points):
     def plain_panel(
         self, rows: Array | slice, frame: Array, *, left: bool, dtype: Any = np.float32
     ) -> tuple[Array, Array]:
-        """Rows [x, |x|²/2, 1] or [-y, 1, |y|²/2], whose product is |x - y|²/2; and the |x|²/2."""
+        """Rows [x, |x|²/2, 1] or [-y, 1, |y|²/2], whose product is |x - y|²/2; and the |x|²/2.
+
+        A (b, m) stack of `rows` takes b frames.
+        """
         backend, xp = self.backend, self.backend.xp
         rows = xp.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
-        panel = xp.empty((rows.shape[0], self.width + 2), dtype=dtype)
-        halves = xp.empty(rows.shape[0], dtype=dtype)
-        for part in backend.chunks(rows.shape[0], 2 * self.width):  # each stays in the cache
-            block = self.dense(rows[part], dtype)
+        panel = xp.empty((*rows.shape, self.width + 2), dtype=dtype)
+        halves, frame = xp.empty(rows.shape, dtype=dtype), frame[..., None, :]
+        step_width = 2 * self.width * math.prod(rows.shape[:-1])
+        for part in backend.chunks(rows.shape[-1], step_width):  # each stays in the cache
+            block = self.dense(rows[..., part], dtype)
             block = xp.subtract(*((block, frame) if left else (frame, block)), out=block)
-            halves[part], panel[part, :-2] = backend.row_dots(block, block), block
+            halves[..., part], panel[..., part, :-2] = backend.row_dots(block, block), block
         halves /= 2
-        panel[:, -2 + left], panel[:, -1 - left] = 1, halves
+        panel[..., -2 + left], panel[..., -1 - left] = 1, halves
         return panel, halves
 
     def bounds(self, left: Array, right: Array) -> Array:

@@ -56,6 +56,7 @@ def screened_search(points: DensePoints, k: int, rng: np.random.Generator) -> Ne
     if sum(backend.map(complete, trial)) > plain:
         return None
     backend.map(complete, rest, "Neighbours")
+    shortlist.settle()
     return certify(points, points, shortlist.columns, shortlist.limits, k)
 
 

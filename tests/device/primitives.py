@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gbssl.backends import to_host
+from gbssl.neighbors import Shortlist
 from tests.reference import rng
 
 TILES = {  # each gives a tile, and one limit for its rows
@@ -21,9 +22,13 @@ def check_smallest(backend, kind, shape, k, transposed):
     limits = np.full(shape[0], limit, np.float32)
     limits[1::5] = 0
     ids = np.sort(rng().choice(2**31, shape[1], replace=False))
-    found = backend.smallest(*map(backend.upload, (tile, limits, ids)), k)
+    shortlist = Shortlist(backend, shape[0], k)
+    shortlist.limits = backend.upload(limits.copy())
+    shortlist.offer(*map(backend.upload, (np.arange(shape[0]), ids, tile)))
+    shortlist.settle()
+    found = shortlist.keys
     assert found.shape == (shape[0], k)
-    for row, row_limit, keys in zip(tile, limits, np.sort(to_host(found), axis=1), strict=True):
+    for row, row_limit, keys in zip(tile, limits, to_host(found), strict=True):
         within = np.flatnonzero(row <= row_limit)
         best = within[np.argsort(np.maximum(row[within], 0), kind="stable")[:k]]
         halves, gap = keys.view(np.int32).reshape(k, 2), k - len(best)
