@@ -8,7 +8,7 @@ import numpy as np
 
 from gbssl.backends import Array, backend_of, keys, spans, to_host
 from gbssl.decomposition import kmeans, nearest_centres
-from gbssl.neighbors.dense import DensePoints
+from gbssl.neighbors.dense import DensePoints, rough_median
 from gbssl.neighbors.shortlist import Shortlist
 from gbssl.neighbors.stacks import in_stacks, stacked
 
@@ -84,7 +84,7 @@ class Cells:
 
         def probes(stack: list[int]) -> Array:
             own = [occupied[position] for position in stack]
-            rows, is_padding = stacked([self.members[cell] for cell in own])
+            rows, is_padding, _ = stacked([self.members[cell] for cell in own])
             cells = backend.upload(np.array(own))
             centres = self.centres[cells]
             scores = offsets - centres @ self.centres.T
@@ -164,8 +164,9 @@ class CellSearch:
 
         def compare(stack: list[int]) -> None:
             members, probing = zip(*(jobs[position] for position in stack), strict=True)
-            (rows, row_padding), (columns, padding) = stacked(members), stacked(probing)
-            frames = self.points.frame(rows)
+            rows, row_padding, lengths = stacked(members)
+            columns, padding, _ = stacked(probing)
+            frames = rough_median(self.points, rows, lengths)
             left, self.spreads[rows] = self._panels(rows, row_padding, frames, left=True)
             width = min(max(most, size**2) // rows.size, 4 * size)
             for batch in spans(columns.shape[1], width if padding is None else columns.shape[1]):

@@ -19,14 +19,18 @@ def rounding_share(terms: Any, dtype: Any) -> Any:
     return (terms + 8) * float(np.finfo(dtype).eps)
 
 
-def rough_median(points: Rows, rows: Array | slice = slice(None)) -> Array:
+def rough_median(points: Rows, rows: Array | slice = slice(None), lengths: Array = None) -> Array:
     """Each column's median over a few of the rows: a centre that outliers do not move.
 
-    A (b, m) stack of `rows` gives b centres.
+    A (b, m) stack of `rows` gives b centres; `lengths` (b, 1) leaves out its padding.
     """
     xp = points.backend.xp
     rows = xp.arange(*rows.indices(len(points))) if isinstance(rows, slice) else rows
-    few = points.gather(rows[..., xp.arange(1, _FRAME_ROWS + 1) * _STRIDE % rows.shape[-1]])
+    places = xp.arange(1, _FRAME_ROWS + 1) * _STRIDE
+    if lengths is None:
+        few = points.gather(rows[..., places % rows.shape[-1]])
+    else:
+        few = points.gather(xp.take_along_axis(rows, places % lengths, axis=1))
     sample = few.dense(slice(None)).swapaxes(-1, -2).copy()
     sample.sort(axis=-1)
     return sample[..., _FRAME_ROWS // 2].copy()

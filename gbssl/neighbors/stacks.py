@@ -16,18 +16,20 @@ class Stack(NamedTuple):
 
     rows: Array
     """(lists, length)."""
-    is_padding: Array | None
+    is_padding: Array | None = None
+    lengths: Array | None = None
+    """(lists, 1), without the padding."""
 
 
 def stacked(lists: Sequence[Array]) -> Stack:
     if len(lists) == 1:
-        return Stack(lists[0][None], None)
+        return Stack(lists[0][None])
     backend, lengths = backend_of(lists[0]), np.array([len(rows) for rows in lists])
     xp = backend.xp
     starts = np.minimum(lengths.cumsum() - lengths, lengths.sum() - 1)  # a list may be empty
     starts, periods, sizes = backend.upload(np.stack([starts, lengths.clip(1), lengths]))[..., None]
     places = xp.arange(math.ceil(lengths.max() / COLUMN_GROUP) * COLUMN_GROUP)
-    return Stack(xp.concatenate(lists)[starts + places % periods], places >= sizes)
+    return Stack(xp.concatenate(lists)[starts + places % periods], places >= sizes, sizes)
 
 
 def in_stacks(shapes: Sequence[tuple[int, int]], most_elements: int) -> list[list[int]]:
