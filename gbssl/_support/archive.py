@@ -18,7 +18,7 @@ _LONGEST_HEADER = 2**28  # it may name every column
 
 
 class RefusedFile(ValueError):
-    """A file that may be sound, but is past a limit or too new."""
+    """A file that may be sound, but cannot be read as asked: it is too large or too new, say."""
 
 
 def open_zip(file: IO[bytes], most_bytes: float = math.inf) -> zipfile.ZipFile:

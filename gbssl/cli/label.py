@@ -49,8 +49,8 @@ def label_file(
         confidence = pa.array(result.confidence.astype(np.float64).round(4), mask=result.unreached)
         names = formats.free_names(table, [f"{name}_predicted", f"{name}_confidence"])
         added = dict(zip(names, (target.decode(result.labels), confidence), strict=True))
-        formats.write_table(table, added, job.out)
-        say(f"Wrote {job.out}, adding {names[0]} and {names[1]}")
+        remarks = formats.write_table(table, added, job.out)
+        say(f"Wrote {job.out}, adding {names[0]} and {names[1]}", *remarks)
         summarise(result, features, target, table.rows + table.first_row, job.seed)
     if job.plot:
         from gbssl import plot

@@ -62,8 +62,8 @@ def reduce_file(job: Job, k: int, target_name: str | None, stop_words: str | Non
         names = formats.free_names(table, [f"{stem}{number + 1}" for number in range(k)])
         # Through text, so that a float32 does not gain nine digits of noise.
         columns = (pa.array(scores).cast(TEXT).cast(pa.float64()) for scores in model.scores.T)
-        formats.write_table(table, dict(zip(names, columns, strict=True)), job.out)
-        say(f"Wrote {job.out}, adding {listing(names)}")
+        remarks = formats.write_table(table, dict(zip(names, columns, strict=True)), job.out)
+        say(f"Wrote {job.out}, adding {listing(names)}", *remarks)
     if job.plot:
         from gbssl import plot
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from gbssl.cli import run
-from gbssl.cli.files import delimited
+from gbssl.cli.files.delimited import writing
 
 TRUTH = np.array(["cat", "dog"] * 40)
 
@@ -203,7 +203,7 @@ def test_an_interrupted_write_leaves_the_old_output(pets, tmp_path, monkeypatch)
         yield "half a file"
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(delimited, "_extended", interrupted)
+    monkeypatch.setattr(writing, "_edited", interrupted)
     (tmp_path / "out.csv").write_text("old")
     assert run(["label", "pets.csv", "-t", "Kind", "-o", "out.csv"]) == 130
     assert (tmp_path / "out.csv").read_text() == "old"

@@ -79,7 +79,10 @@ def load(path):
 @pytest.mark.parametrize(("source", "target"), list(itertools.product(FORMATS, FORMATS)))
 def test_every_cell_survives_every_pair_of_formats(tmp_path, source, target):
     out = copy(save(AWKWARD, tmp_path / f"in{source}"), tmp_path / f"out{target}")
-    assert load(out) == [[*AWKWARD[0], "new"], *([*row, "=x"] for row in AWKWARD[1:])]
+    expected = [[*AWKWARD[0], "new"], *([*row, "=x"] for row in AWKWARD[1:])]
+    if source in FORMATS[2:] and target in FORMATS[:2]:  # text must not turn into a formula
+        expected = [["'" * cell.startswith("=") + cell for cell in row] for row in expected]
+    assert load(out) == expected
 
 
 def test_csv_keeps_its_very_bytes(tmp_path):
@@ -116,6 +119,7 @@ SAME_TABLE = {
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "short rows": CLEAN.replace(",\n", "\n"),
     "units": CLEAN.replace("label\n", "label\n,cm,,\n"),
+    "two rows of units": CLEAN.replace("label\n", "label\nId,Width,Depth,Kind\n,cm,cm,\n"),
     "totals": CLEAN + "Total,25,21,\n",
     "footnote": CLEAN + "\nSource: a survey\n",
     "repeated header": CLEAN.replace("c,5", "id,x,y,label\nc,5"),
@@ -139,6 +143,10 @@ def test_files_as_people_save_them(tmp_path, kind, column):
         ('a,b\n1,"x\n2,y\n3,"z"\n', "Line 2 opens a quote"),
         ("1,5;2\n2,5;3\n", "separated by ',' or by ';'"),
         ("2001,2002,2005\n1,2,3\n4,5,6\n", "could be data or the names"),
+        ("400.0,402.5,405.0\n.1,.3,.2\n.2,.1,.4\n", "Row 1 holds rising numbers"),
+        ("400,0;402,5;405,0\n1;3;2\n2;1;4\n", "Row 1 holds rising numbers"),
+        ("id,3999.6,3997.7,3995.8\na,1,3,2\nb,2,1,4\n", "Row 1 holds falling numbers"),
+        ("0.5,1.0,1.5,2.0\n0,3,0,4\n2,0,4,1\n", "Row 1 holds rising numbers"),
         ("a,b\né,1\né,2\n".encode("cp1252"), "not utf-8 text.*--encoding"),
     ],
 )
@@ -165,8 +173,29 @@ def test_headers_of_numbers(tmp_path):
         ["1", "2", "3"],
         ["5.1", "3.5", "a"],
     ]
+    assert not read(tmp_path, "5.1,3.5,1.4,0.2\n4.9,3,1.4,0.2\n4.7,3.2,1.3,0.3\n").has_header
     assert read(tmp_path, "0,1,2\n5,3,1\n4,3,1\n").names == ["0", "1", "2"]
     assert read(tmp_path, "4.5,4.6,y\n5,3,a\n4,3,b\n", column="y").names == ["4.5", "4.6", "y"]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+@pytest.mark.parametrize("has_numbers", [False, True])
+@pytest.mark.parametrize("third", [None, "code", '{"ImportId":"QID'])
+def test_the_further_header_rows_of_a_survey(tmp_path, third, has_numbers, suffix):
+    head = [["Q1", "Q2", "Q3", "Q4"], ["How old?", "Do you agree?", "Why?", "Which team?"]]
+    head += [[f"{third}{n}x" for n in range(4)]] * bool(third)
+    ages = [str(20 + n) if has_numbers else ("young", "old")[n % 2] for n in range(40)]
+    answers = [
+        [age, ("yes", "no", "perhaps")[n % 3], f"because of {n}", "ab"[n % 2] * (n < 6)]
+        for n, age in enumerate(ages)
+    ]
+    table = formats.read_table(save(head + answers, tmp_path / f"in{suffix}"), Hints(column="Q4"))
+    assert grid(table) == [head[0], *answers]
+
+
+def test_a_first_row_with_one_odd_cell_is_data(tmp_path):
+    rows = "".join(f"{n},{'ab'[n % 2]},{'xy'[n % 2]}\n" for n in range(40))
+    assert len(read(tmp_path, f"age,team,kind\nrefused,c,x\n{rows}").rows) == 41
 
 
 def test_a_value_is_not_taken_for_the_header(tmp_path):
@@ -192,6 +221,7 @@ def test_quotes_in_tsv_and_after_spaces(tmp_path):
 
 def test_a_very_long_cell_fits_csv_but_not_a_workbook(tmp_path):
     table = read(tmp_path, f"a,b\n{'x' * 300_000},1\ny,2\n")
+    assert csv.field_size_limit() < 300_000  # the process's own limit is as it was
     assert len(table.columns[0][0].as_py()) == 300_000
     with pytest.raises(ValueError, match=r"Column 'a'.*32,767 characters"):
         formats.check_fits(table, 2, tmp_path / "out.xlsx")
@@ -270,14 +300,14 @@ def test_a_workbook_keeps_everything_else(workbook, tmp_path):
     sheet = openpyxl.load_workbook(out)["Data"]
     assert [cell.value for cell in sheet[4]][:4] == [7, "=A4*2", "p", "=x"]
     assert (sheet["D4"].data_type, sheet["D5"].value, sheet["H4"].font.bold) == ("s", None, True)
-    assert pd.read_excel(out, "Data", header=2).twice.tolist()[0] == 14
+    assert pd.read_excel(out, "Data", header=2, engine="openpyxl").twice.tolist()[0] == 14
 
 
 def test_what_a_csv_cannot_hold_of_a_workbook_is_said(workbook, tmp_path):
     with pytest.warns(UserWarning, match="but not 'Sheet'|values of formulas") as caught:
         rows = load(copy(workbook, tmp_path / "out.csv"))
     assert len(caught) == 2
-    assert rows[:4] == [["Title"], [], ["id", "twice", "label", "new"], ["007", "14", "p", "=x"]]
+    assert rows[:4] == [["Title"], [], ["id", "twice", "label", "new"], ["007", "14", "p", "'=x"]]
     with pytest.warns(UserWarning, match="2 formulas with no saved value"):
         formats.read_table(tmp_path / "unsaved.xlsx", Hints())
 
@@ -332,6 +362,9 @@ def test_finding_a_column():
         (["NA", "EU", "", ""], {}, ["NA", "EU", None, None]),
         (["a", "b", "NA", "NA", "NA"], {}, ["a", "b", None, None, None]),
         (["2", "2", "2.0", "10", "-1.0"], {}, ["2", "2", "2", "10", None]),
+        (["1", "1,000", "10,000", ""], {}, ["1", "1,000", "10,000", None]),
+        (["1", "1.000", "10", "10.000"], {}, ["1", "1.000", "10", "10.000"]),
+        (["0.000", "1.000", "-1.000"], {}, ["0.000", "1.000", None]),
         (["1.1", "1.10", "007", ""], {}, ["1.1", "1.10", "007", None]),
         (["-1", "1", ""], {"unlabeled": ""}, ["-1", "1", None]),
         (["+", "-", "", ""], {}, ["+", "-", None, None]),

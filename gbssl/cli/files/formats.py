@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from gbssl._support import atomic_path, warn
-from gbssl.cli.files.table import Hints, Table
-from gbssl.encoding import counted, fold, listing
+from gbssl.cli.files.limits import check_bytes
+from gbssl.cli.files.table import Changes, Hints, Table
+from gbssl.encoding import counted, find_column, fold, listing
 
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".data"), "delimited"),
@@ -42,6 +43,7 @@ def read_table(path: Path, hints: Hints) -> Table:
     for hint, (option, formats) in _OPTIONS.items():
         if format_of(path) not in formats and getattr(hints, hint) is not None:
             raise ValueError(f"{option} does not apply to {path.suffix} files.")
+    check_bytes(path, path.stat().st_size)
     table = _module(path).read(path, hints)
     if len(table.rows) < 2:
         raise ValueError(f"{path} has {counted(len(table.rows), 'row')} of data; 2 are needed.")
@@ -85,11 +87,20 @@ def free_names(table: Table, wanted: Sequence[str]) -> list[str]:
     return names
 
 
-def write_table(table: Table, added: dict[str, pa.Array], path: Path) -> None:
-    """Write every row and cell of `table`, and the `added` columns of one value a data row."""
-    module, added = _module(path), {name: table.spread(new) for name, new in added.items()}
+def write_table(table: Table, columns: dict[str, pa.Array], path: Path) -> list[str]:
+    """Write `table` with these `columns`, of one value a data row. Return remarks for the summary.
+
+    A column whose name is exactly one of the table's replaces that column's cells in the data
+    rows. The others are added. A null is an empty cell, and every other cell stays as it was.
+    """
+    changes = Changes({}, {})
+    for name, values in columns.items():
+        if name in table.names:
+            changes.replaced[find_column(table.names, name)] = table.spread(values)
+        else:
+            changes.added[name] = table.spread(values)
     with atomic_path(path) as draft:
-        module.write(table, added, draft)
+        remarks = _module(path).write(table, changes, draft) or []
     if table.path.suffix.lower() == ".xlsx" and format_of(path) != "workbook":
         sheet = table.source
         if sheet.others:
@@ -97,3 +108,4 @@ def write_table(table: Table, added: dict[str, pa.Array], path: Path) -> None:
             warn(f"{path} holds sheet {sheet.title!r} but not {others}. An .xlsx output keeps all.")
         if sheet.formulas:
             warn(f"{path} holds the values of formulas. An .xlsx output keeps the formulas too.")
+    return remarks

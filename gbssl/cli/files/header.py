@@ -1,6 +1,7 @@
 """Finding the header among the first rows of a file."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +53,7 @@ def find_header(head: Sequence[list[str]], hints: Hints) -> Header:
     for row in (*spanning, *wide, *range(len(head))):
         if has_name(head[row], hints.column) and (row <= first or not _follows_data(head, row)):
             return Header(row, True)
-    if _is_data(head[first], first):
+    if _is_data(head, first):
         return Header(next(row for row in wide if _has_numbers(head[row])), False)
     if len(spanning) > 2 and first == spanning[0] and filled[first][-1] < filled[spanning[1]][-1]:
         names, data = (head[row] for row in spanning[1:3])
@@ -72,19 +73,44 @@ def _has_numbers(cells: list[str]) -> bool:
     return any(map(is_number, cells))
 
 
-def _is_data(cells: list[str], row: int) -> bool:
-    filled = [cell for cell in cells if fold(cell) not in NOT_A_NUMBER]
-    numbers = [cell.strip() for cell in filled if is_number(cell)]
-    if 2 * len(numbers) <= len(filled):
+def _is_data(head: Sequence[list[str]], row: int) -> bool:
+    filled = [cell for cell in head[row] if fold(cell) not in NOT_A_NUMBER]
+    places = [place for place, cell in enumerate(head[row]) if is_number(cell)]
+    if 2 * len(places) <= len(filled):
         return False
-    if not all(number.isdecimal() for number in numbers):
+    values = _values(head[row], places)
+    is_whole = all(head[row][place].strip().isdecimal() for place in places)
+    if is_whole and values[0] <= 1 and (np.diff(values) == 1).all():
+        return False  # as pandas names an array's columns
+    if len(values) < 3 or not (trend := _trend(values)):
         return True
-    values = np.array(numbers, dtype=float)
-    if values[0] <= 1 and (np.diff(values) == 1).all():  # as pandas names an array's columns
-        return False
-    if len(values) > 2 and (np.diff(values) > 0).all():
+    # Years, wavelengths and doses run in order. So may data, but then the next rows look alike.
+    below = np.array([_values(cells, places) for cells in head[row + 1 : row + 51] if any(cells)])
+    if (is_whole and trend > 0) or (len(below) > 1 and _stands_out(values, below)):
         raise ValueError(
-            f"Row {row + 1} holds rising numbers, which could be data or the names of columns. "
-            f"Pass --no-header if they are data, or --header-row {row + 1} if they are names."
+            f"Row {row + 1} holds {'rising' if trend > 0 else 'falling'} numbers, which could be "
+            "data or the names of columns. Pass --no-header if they are data, or "
+            f"--header-row {row + 1} if they are names."
         )
     return True
+
+
+def _values(cells: list[str], places: list[int]) -> np.ndarray:
+    values = np.full(len(places), np.nan)
+    for position, place in enumerate(places):
+        with suppress(IndexError, ValueError):
+            values[position] = float(cells[place].replace(",", "."))
+    return values
+
+
+def _trend(values: np.ndarray) -> int:
+    return int((values[1:] > values[:-1]).all()) - int((values[1:] < values[:-1]).all())
+
+
+def _stands_out(values: np.ndarray, below: np.ndarray) -> bool:
+    """Whether ordered `values` lie far from the rows `below`, or are ordered beyond chance."""
+    low, high = np.fmin.reduce(below), np.fmax.reduce(below)
+    is_far = (values < 2 * low - high) | (values > 2 * high - low)
+    is_alone = sum(_trend(other) != 0 for other in below) < len(below) / 10
+    is_even = len(values) > 3 and np.allclose(np.diff(values), values[1] - values[0])
+    return is_far.mean() > 0.5 or (is_alone and (is_even or len(values) > 6))

@@ -1,16 +1,20 @@
 """A table as it stands in a file."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gbssl.encoding import NOT_A_NUMBER, as_text, cell_text, fold, is_blank, is_number, is_text
+from gbssl._support import Progress
+from gbssl.cli.files.subheaders import SAMPLE_ROWS, count_subheaders
+from gbssl.encoding import TEXT, as_text, cell_text, fold, is_blank, is_number, is_text
 
+CELLS_AT_ONCE = 200_000
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"}
 
 
@@ -43,6 +47,8 @@ class Table:
     """What the format needs in order to write the same file again."""
     is_typed: bool = False
     """Whether the format has a schema, and so no rows but data."""
+    marked: dict[int, str] = field(default_factory=dict)
+    """The rows that the file itself shows to be no data, and what each is."""
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -55,15 +61,22 @@ class Table:
     @cached_property
     def notes(self) -> dict[int, str]:
         """The rows that have cells but are no data, and what each is."""
-        if self.is_typed or len(self._filled) < 4:
+        if self.is_typed:
             return {}
-        notes = dict.fromkeys(self._repeated_headers(), "repeats the header")
-        if self.has_header and self._holds_units(self._filled[0], self._filled[1:6]):
-            notes[self._filled[0]] = "seems to hold units"
-        for row in self._filled[3:][::-1][:10]:
+        notes = {
+            row: self.marked[row] for row in self._filled[np.isin(self._filled, list(self.marked))]
+        }
+        if len(filled := self._filled[~np.isin(self._filled, list(notes))]) < 4:
+            return notes
+        notes |= dict.fromkeys(self._repeated_headers(), "repeats the header")
+        if self.has_header:
+            sample = [as_text(c.take(filled[:SAMPLE_ROWS])).to_pylist() for c in self.columns[:100]]
+            subheaders = filled[: count_subheaders(sample)]
+            notes = dict.fromkeys(subheaders, "seems to hold units or more of the header") | notes
+        for row in filled[3:][::-1][:10]:
             if self._holds_totals(row):
                 notes[row] = "holds totals"
-            elif self._is_footnote(row, self._filled[1:3]):
+            elif self._is_footnote(row, [r for r in filled[:8] if r not in notes][1:3]):
                 notes[row] = "is a note below the table"
             else:
                 break
@@ -106,26 +119,48 @@ class Table:
                 break
         return rows.tolist()
 
-    def _holds_units(self, row: int, below: np.ndarray) -> bool:
-        cells, *rows = (self._cells(position)[:100] for position in (row, *below))
-        over_numbers = [
-            c for c, *rest in zip(cells, *rows, strict=True) if all(map(is_number, rest))
-        ]
-        words = sum(fold(cell) not in NOT_A_NUMBER for cell in over_numbers)
-        filled, filled_there = (
-            sum(bool(c.strip()) for c in part) for part in (cells, over_numbers)
-        )
-        return (words > 1 or filled == filled_there > 0) and not any(map(is_number, cells))
-
-    def _is_footnote(self, row: int, typical: np.ndarray) -> bool:
+    def _is_footnote(self, row: int, typical: list[int]) -> bool:
         """Words in the first cell alone, where other rows have numbers in the rest."""
         first, *rest = self._cells(row)
         if "".join(rest).strip() or is_number(first):
             return False
-        return all(sum(map(is_number, self._cells(other)[1:100])) > 1 for other in typical)
+        return bool(typical) and all(
+            sum(map(is_number, self._cells(other)[1:100])) > 1 for other in typical
+        )
 
     def _holds_totals(self, row: int) -> bool:
         cells = zip(self._cells(row), self.columns, strict=True)
         cell, column = next(((c, col) for c, col in cells if c.strip()), ("", self.columns[0]))
         is_total = is_text(column) and fold(cell).rstrip(":") in _TOTALS
         return is_total and pc.sum(pc.equal(column, cell)).as_py() == 1
+
+
+class Changes(NamedTuple):
+    """The columns to write, each with a cell for every row of a table."""
+
+    added: dict[str, pa.Array]
+    replaced: dict[int, pa.Array]
+    """By position. Only the data rows change."""
+
+    def applied_to(self, table: Table) -> list[pa.Array]:
+        columns, is_data = list(table.columns), np.isin(np.arange(len(table)), table.rows)
+        for place, new in self.replaced.items():
+            if any(as_text(columns[place].filter(~is_data)).to_pylist()):
+                new = pc.if_else(is_data, as_text(new), as_text(columns[place]))
+            columns[place] = new
+        return [*columns, *self.added.values()]
+
+
+def row_blocks(columns: list[pa.Array]) -> Iterator[tuple[int, list[pa.Array]]]:
+    """Slices of the columns for a writer, each with the position of its first row."""
+    count, step = len(columns[0]), max(CELLS_AT_ONCE // len(columns), 1000)
+    with Progress("Writing", count) as progress:
+        for start in range(0, count, step):
+            progress.show(start)
+            yield start, [column[start : start + step] for column in columns]
+
+
+def concatenated(*parts: pa.Array | str, separator: str = "") -> pa.Array:
+    """Row by row, the parts as one text; null where any part is."""
+    texts = (pa.scalar(p, TEXT) if isinstance(p, str) else p for p in (*parts, separator))
+    return pc.binary_join_element_wise(*texts)

@@ -11,6 +11,7 @@ from gbssl.encoding import MISSING, as_text, distinct, fold, is_text, listing, q
 from gbssl.inputs import DEFAULT_MARKERS, as_labels, is_unlabeled
 
 _NOT_AVAILABLE = {"na", "n/a"}
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]000")  # 1,000 and 1.000 may be more than 1
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ def read_target(column: pa.Array, unlabeled: str | None = None, keep_case: bool 
 
 def _key(text: str, keep_case: bool) -> str:
     key = " ".join(text.split()) if keep_case else fold(text)
+    if _THOUSANDS.fullmatch(key):
+        return key
     return re.sub(r"^(-?\d+)[.,]0+$|^(.*\w)\.$", r"\1\2", key)  # 2.0 is 2, and "yes." is "yes"
 
 

@@ -1,13 +1,13 @@
-"""CSV and TSV. Written in its own format, each record keeps its very characters."""
+"""Reading CSV and TSV."""
 
 import csv
-import io
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,13 +15,20 @@ import pyarrow.compute as pc
 
 from gbssl._support import Progress
 from gbssl.cli.files.header import HEAD_ROWS, find_header, has_name
-from gbssl.cli.files.table import Hints, Table
-from gbssl.encoding import TEXT, as_text, counted, decimal_mark, is_blank, quoted
+from gbssl.cli.files.limits import check_cells
+from gbssl.cli.files.table import CELLS_AT_ONCE, Hints, Table
+from gbssl.encoding import TEXT, counted, decimal_mark, is_blank, quoted
 
 _SEPARATORS = (",", ";", "\t", "|")
-_USUAL = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
+USUAL_SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
 _BOM = "\N{ZERO WIDTH NO-BREAK SPACE}"
-_CELLS_AT_ONCE = 200_000
+
+
+class Dialect(NamedTuple):
+    separator: str
+    is_spaced: bool = False
+    """Whether a space follows each separator."""
+    has_quoting: bool = True
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,7 @@ class Records:
     ends: np.ndarray
     """The number of lines up to the end of each record."""
     widths: np.ndarray
-    separator: str
+    dialect: Dialect
     encoding: str
     bom: str
 
@@ -40,9 +47,10 @@ def read(path: Path, hints: Hints) -> Table:
     lines = _read_lines(path, encoding)
     bom = _BOM * lines[0].startswith(_BOM)
     lines[0] = lines[0].removeprefix(_BOM)
-    csv.field_size_limit(2**31 - 1)
-    separator = hints.separator or _find_separator(lines, path, hints)
-    cells, widths, ends = _read_cells(lines, separator)
+    with _long_cells_allowed():
+        separator = hints.separator or _find_separator(lines, path, hints)
+        dialect, cells, widths, ends = _read_cells(lines, separator)
+    check_cells(path, len(widths), int(widths.max()))
     starts = np.cumsum(widths) - widths
     first_rows = islice(zip(starts, widths, strict=True), HEAD_ROWS + (hints.header_row or 0))
     head = [cells[start : start + width].to_pylist() for start, width in first_rows]
@@ -63,8 +71,17 @@ def read(path: Path, hints: Hints) -> Table:
         header.exists,
         head[: header.row],
         hints.decimal or ("." if separator == "," else decimal_mark(sample)),
-        Records(lines, ends, widths, separator, encoding, bom),
+        Records(lines, ends, widths, dialect, encoding, bom),
     )
+
+
+@contextmanager
+def _long_cells_allowed() -> Iterator[None]:
+    usual = csv.field_size_limit(2**31 - 1)  # for the whole process
+    try:
+        yield
+    finally:
+        csv.field_size_limit(usual)
 
 
 def _read_lines(path: Path, encoding: str) -> list[str]:
@@ -97,35 +114,51 @@ def _find_separator(lines: list[str], path: Path, hints: Hints) -> str:
             f"The cells of {path} could be separated by {best[0]!r} or by {best[1]!r}. Say which, "
             f"as in --separator {best[1]!r}."
         )
-    return "\t" if "\t" in best else best[0] if best else _USUAL.get(path.suffix.lower(), ",")
+    return (
+        "\t"
+        if "\t" in best
+        else best[0]
+        if best
+        else USUAL_SEPARATORS.get(path.suffix.lower(), ",")
+    )
 
 
-def _read_cells(lines: list[str], separator: str) -> tuple[pa.Array, np.ndarray, np.ndarray]:
-    """All cells in one array, with each record's number of cells and its last line."""
+_Cells = tuple[Dialect, pa.Array, np.ndarray, np.ndarray]
+
+
+def _read_cells(lines: list[str], separator: str) -> _Cells:
+    """The dialect, all cells in one array, and each record's number of cells and last line."""
     # In `a, "b, c"` the space must not hide the quote. Elsewhere a space belongs to its cell.
     quoting = [line for line in lines[:HEAD_ROWS] if f'{separator} "' in line]
     is_spaced = any(line.count(separator) == line.count(f"{separator} ") > 1 for line in quoting)
     try:
-        return _split(lines, delimiter=separator, skipinitialspace=is_spaced, strict=True)
+        return _split(lines, Dialect(separator, is_spaced))
     except _StrayQuote:
         if separator != "\t":
             raise
-    return _split(lines, delimiter=separator, quoting=csv.QUOTE_NONE)  # much TSV has no quoting
+    return _split(lines, Dialect(separator, has_quoting=False))  # much TSV has no quoting
 
 
 class _StrayQuote(ValueError):
     """Read leniently, it would swallow the rows up to the next quote."""
 
 
-def _split(lines: list[str], **dialect: Any) -> tuple[pa.Array, np.ndarray, np.ndarray]:
-    reader, parts, waiting, widths, ends = csv.reader(lines, **dialect), [], [], [], [0]
+def _split(lines: list[str], dialect: Dialect) -> _Cells:
+    reader = csv.reader(
+        lines,
+        delimiter=dialect.separator,
+        skipinitialspace=dialect.is_spaced,
+        quoting=csv.QUOTE_MINIMAL if dialect.has_quoting else csv.QUOTE_NONE,
+        strict=True,
+    )
+    parts, waiting, widths, ends = [], [], [], [0]
     try:
         with Progress("Reading", len(lines)) as progress:
             for row in reader:
                 waiting += row
                 widths.append(len(row))
                 ends.append(reader.line_num)
-                if len(waiting) > _CELLS_AT_ONCE:
+                if len(waiting) > CELLS_AT_ONCE:
                     parts.append(pa.array(waiting, TEXT))
                     waiting.clear()
                     progress.show(reader.line_num)
@@ -134,7 +167,8 @@ def _split(lines: list[str], **dialect: Any) -> tuple[pa.Array, np.ndarray, np.n
             f'Line {ends[-1] + 1:,} opens a quote (") that does not close at the end of a cell. '
             "Put that cell in quotes, and double each quote inside it."
         ) from None
-    return pa.concat_arrays([*parts, pa.array(waiting, TEXT)]), np.array(widths), np.array(ends[1:])
+    cells = pa.concat_arrays([*parts, pa.array(waiting, TEXT)])
+    return dialect, cells, np.array(widths), np.array(ends[1:])
 
 
 def _has_row_names(cells: pa.Array, starts: np.ndarray, widths: np.ndarray, header: int) -> bool:
@@ -164,56 +198,3 @@ def _check_widths(
                 f"with {quoted(surplus)} left over. Put quotes around each cell that holds "
                 f"{separator!r}, and give every column a name, row names included."
             )
-
-
-def write(table: Table, added: dict[str, pa.Array], path: Path) -> None:
-    records = table.source if isinstance(table.source, Records) else None
-    separator = _USUAL.get(path.suffix.lower())
-    keeps_records = records and (
-        separator is None
-        or path.suffix.lower() == table.path.suffix.lower()
-        or (separator == "\t") == (records.separator == "\t")
-    )
-    new = [_with_mark(column, table.decimal) for column in added.values()]
-    with path.open("w", encoding=records.encoding if records else "utf-8", newline="") as file:
-        file.write(records.bom if records else "")
-        if records and keeps_records:
-            file.writelines(_extended(records, table, list(added), new))
-        else:
-            writer = csv.writer(file, delimiter=separator or ",")
-            writer.writerows(table.above + [[*table.names, *added]] * table.has_header)
-            writer.writerows(_rows(table.columns + new))
-
-
-def _with_mark(column: pa.Array, decimal: str | None) -> pa.Array:
-    if decimal == "," and pa.types.is_floating(column.type):
-        return pc.replace_substring(as_text(column), ".", ",")
-    return column
-
-
-def _rows(columns: list[pa.Array]) -> Iterator[tuple[str, ...]]:
-    count, step = len(columns[0]), max(_CELLS_AT_ONCE // len(columns), 200)
-    with Progress("Writing", count) as progress:
-        for start in range(0, count, step):
-            progress.show(start)
-            parts = (as_text(column[start : start + step]).to_pylist() for column in columns)
-            yield from zip(*parts, strict=True)
-
-
-def _extended(
-    records: Records, table: Table, names: list[str], new: list[pa.Array]
-) -> Iterator[str]:
-    """Each record as it was, with the new cells before its line end."""
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, delimiter=records.separator)
-    additions = chain([()] * len(table.above), [names] * table.has_header, _rows(new))
-    start, sizes = 0, zip(records.ends.tolist(), records.widths.tolist(), strict=True)
-    for cells, (end, width) in zip(additions, sizes, strict=True):
-        record, start = "".join(records.lines[start:end]), end
-        if width > 1 or any(cells):
-            writer.writerow([""] * (len(table.columns) - width + 1) + [*cells] if cells else [])
-            text = record.rstrip("\r\n")
-            record = text + buffer.getvalue()[:-2] + record[len(text) :]
-            buffer.seek(0)
-            buffer.truncate()
-        yield record

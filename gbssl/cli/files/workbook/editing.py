@@ -1,0 +1,142 @@
+"""Writing columns into a copy of a workbook by editing its XML.
+
+Loading and saving it with openpyxl would drop charts and the saved values of formulas.
+"""
+
+import shutil
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from lxml import etree
+from openpyxl.utils import get_column_letter
+
+from gbssl._support import Progress
+from gbssl.cli.files.table import Changes, Table, concatenated
+from gbssl.cli.files.workbook.package import (
+    Batches,
+    Element,
+    new_archive,
+    open_package,
+    reporting_damage,
+    serialised,
+    sibling_tag,
+)
+from gbssl.cli.files.workbook.places import column_of, number_rows
+from gbssl.cli.files.workbook.ranges import Growth
+from gbssl.cli.files.workbook.values import cells_xml, inline_string
+from gbssl.encoding import TEXT
+
+
+def edit(table: Table, changes: Changes, path: Path) -> None:
+    _check_no_formula_is_lost(table, changes)
+    sheet = replace(
+        table.source, outline=deepcopy(table.source.outline), tables=deepcopy(table.source.tables)
+    )
+    with table.path.open("rb") as file, reporting_damage(table.path), new_archive(path) as new:
+        package = open_package(file)
+        growth = Growth(package, sheet, table, changes)
+        batches = Batches(package, sheet.part, "sheetData")
+        for part in dict.fromkeys(package.archive.namelist()):
+            if part in growth.parts:
+                new.writestr(part, serialised(growth.parts[part]))
+                continue
+            is_large = package.archive.getinfo(part).file_size > 2**30
+            with new.open(part, "w", force_zip64=is_large) as copy:
+                if part == sheet.part:
+                    rows = _edited_rows(batches, table, changes, growth.headings)
+                    copy.writelines(_sheet(sheet.outline, rows))
+                else:
+                    with package.archive.open(part) as original:
+                        shutil.copyfileobj(original, copy)
+
+
+def _check_no_formula_is_lost(table: Table, changes: Changes) -> None:
+    for place in changes.replaced:
+        rows = np.intersect1d(
+            table.source.formulas.get(place + 1, []), table.rows + table.first_row
+        )
+        if len(rows):
+            raise ValueError(
+                f"Column {table.names[place]!r} would be overwritten, but it has a formula in row "
+                f"{rows[0]:,}. Rename that column."
+            )
+
+
+def _sheet(outline: Element, batches: Iterator[Element]) -> Iterator[bytes]:
+    """The outline's XML, with the rows back in their place."""
+    outline.find("{*}sheetData").append(etree.Comment("rows"))
+    start, end = serialised(outline).split(b"<!--rows-->")
+    yield start
+    for batch in batches:
+        if len(batch):
+            xml = etree.tostring(batch, encoding="UTF-8")
+            yield xml[xml.index(b">") + 1 : xml.rindex(b"<")]
+    yield end
+
+
+def _edited_rows(
+    batches: Batches, table: Table, changes: Changes, headings: dict[int, str]
+) -> Iterator[Element]:
+    columns = {place + 1: column for place, column in changes.replaced.items()}
+    columns |= enumerate(changes.added.values(), len(table.columns) + 1)
+    data_rows, written, numbers = set((table.rows + table.first_row).tolist()), set(columns), [0]
+    with Progress("Writing", batches.size) as progress:
+        for batch in batches:
+            progress.show(batches.done)
+            numbers = number_rows(batch, numbers[-1]) or numbers[-1:]
+            rows = dict(zip(numbers, batch, strict=False))
+            if table.has_header and (header := rows.get(table.first_row - 1)) is not None:
+                _put_headings(header, headings)
+            if edited := [number for number in rows if number in data_rows]:
+                new_rows = _new_rows(batch, columns, np.array(edited), table.first_row)
+                for number, cells in zip(edited, new_rows, strict=True):
+                    _put(rows[number], cells[:], written, len(table.columns))
+            yield batch
+
+
+def _parsed(xml: str, like: Element) -> Element:
+    """The children of an element in the namespace of `like`."""
+    parent = etree.tostring(etree.Element(like.tag, nsmap={None: etree.QName(like).namespace}))
+    return etree.fromstring(f"{parent[:-2].decode()}>{xml}</{etree.QName(like).localname}>")
+
+
+def _new_rows(
+    batch: Element, columns: dict[int, pa.Array], numbers: np.ndarray, first_row: int
+) -> Element:
+    rows, positions = pa.array(numbers).cast(TEXT), numbers - first_row
+    cells = (cells_xml(columns[place].take(positions), place, rows) for place in sorted(columns))
+    return _parsed("".join(concatenated("<row>", *cells, "</row>").to_pylist()), batch)
+
+
+def _put_headings(row: Element, headings: dict[int, str]) -> None:
+    """In the style of the last name in the row."""
+    xml = (
+        f'<c r="{get_column_letter(place)}{row.get("r")}"{inline_string(headings[place])}</c>'
+        for place in sorted(headings)
+    )
+    cells, style = _parsed("".join(xml), row)[:], row.xpath("string(*[*][last()]/@s)")
+    for cell in cells if style else ():
+        cell.set("s", style)
+    if cells:
+        _put(row, cells, set(headings), 0)
+
+
+def _put(row: Element, cells: list[Element], columns: set[int], styled: int) -> None:
+    """Put `cells` in place of those in `columns`. The first `styled` columns keep their styles."""
+    row.attrib.pop("spans", None)
+    if row[-1].get("r") and column_of(row[-1]) < min(columns):
+        row.extend(cells)
+        return
+    by_column = {column_of(cell): cell for cell in row.iterchildren(sibling_tag(row, "c"))}
+    new = {column_of(cell): cell for cell in cells}
+    for column in columns & by_column.keys():
+        row.remove(old := by_column.pop(column))
+        if column <= styled and old.get("s"):
+            new.setdefault(column, etree.Element(old.tag, r=old.get("r"))).set("s", old.get("s"))
+    for position, column in enumerate(sorted(by_column | new)):
+        if column in new:
+            row.insert(position, new[column])

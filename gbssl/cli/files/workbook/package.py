@@ -1,0 +1,129 @@
+"""A workbook's archive of XML parts. Names match in any namespace, so Strict files open too."""
+
+import errno
+import posixpath
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import unquote
+
+from lxml import etree
+
+from gbssl._support import RefusedFile, open_zip
+from gbssl.cli.files.limits import MOST_WORKBOOK_BYTES
+
+Element = Any  # lxml names no public type for it
+_OPTIONS = {
+    "resolve_entities": False,
+    "no_network": True,
+    "remove_comments": True,
+    "remove_pis": True,
+}
+_CHUNK = 2**18
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),  # of the archive
+    *(SyntaxError, LookupError, ValueError, OverflowError),  # of its XML
+)
+
+
+class Package:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive = archive
+        self._names = {name.lower(): name for name in archive.namelist()}
+        self.main = self.related("", "officeDocument")[0]
+        self.book = self.parse(self.main)
+
+    def parse(self, part: str) -> Element:
+        with self.archive.open(part) as file:
+            return _without_dtd(etree.parse(file, etree.XMLParser(**_OPTIONS)).getroot())
+
+    def links(self, part: str, kind: str) -> dict[str, str]:
+        """By id, the parts of this kind that `part` refers to."""
+        folder, name = posixpath.split(part)
+        index = self._names.get(posixpath.join(folder, "_rels", f"{name}.rels").lower())
+        targets = {
+            link.attrib["Id"]: posixpath.join("/", folder, unquote(link.attrib["Target"]))
+            for link in (self.parse(index) if index else ())
+            if link.get("Type", "").endswith(f"/{kind}")
+        }
+        return {id: self._names[posixpath.normpath(t)[1:].lower()] for id, t in targets.items()}
+
+    def related(self, part: str, kind: str) -> list[str]:
+        return list(self.links(part, kind).values())
+
+    def sheets(self) -> dict[str, str | None]:
+        """Each sheet's part by title, in order. A sheet that is a chart has none."""
+        parts = self.links(self.main, "worksheet")
+        return {
+            sheet.attrib["name"]: parts.get(sheet.xpath("string(@*[local-name()='id'])"))
+            for sheet in self.book.iterfind("{*}sheets/{*}sheet")
+        }
+
+
+class Batches:
+    """The children of a part's one large element, a few at a time. The rest stays in `root`."""
+
+    def __init__(self, package: Package, part: str, name: str) -> None:
+        self._archive, self._part, self._name = package.archive, part, name
+        self.size, self.done = package.archive.getinfo(part).file_size, 0
+        self.root: Element = None
+
+    def __iter__(self) -> Iterator[Element]:
+        parser, parent = etree.XMLPullParser(["start"], tag="{*}" + self._name, **_OPTIONS), None
+        with self._archive.open(self._part) as file:
+            while chunk := file.read(_CHUNK):
+                parser.feed(chunk)
+                self.done += len(chunk)
+                for _, parent in parser.read_events():
+                    _without_dtd(parent)
+                if parent is not None:
+                    yield _detached(parent, parent[:-1])  # the last may be unfinished
+        self.root = parser.close()
+        if parent is None:
+            raise KeyError(f"{self._part} has no {self._name}")
+        yield _detached(parent, parent[:])
+
+
+def _detached(parent: Element, children: list[Element]) -> Element:
+    batch = etree.Element(parent.tag, nsmap=parent.nsmap)
+    batch.extend(children)
+    return batch
+
+
+def _without_dtd(element: Element) -> Element:
+    if element.getroottree().docinfo.doctype:
+        raise ValueError("it declares a document type")
+    return element
+
+
+def sibling_tag(element: Element, name: str) -> str:
+    """`name` in the namespace of `element`."""
+    return etree.QName(element, name).text
+
+
+def serialised(root: Element) -> bytes:
+    return etree.tostring(root, encoding="UTF-8", xml_declaration=True, standalone=True)
+
+
+def open_package(file: IO[bytes]) -> Package:
+    return Package(open_zip(file, MOST_WORKBOOK_BYTES))
+
+
+def new_archive(path: Path) -> zipfile.ZipFile:
+    return zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=2)
+
+
+@contextmanager
+def reporting_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except RefusedFile:
+        raise
+    except _DAMAGE as error:
+        if getattr(error, "errno", None) not in (None, errno.EINVAL):  # the disk's fault
+            raise
+        cause = " ".join(str(error).split())[:200]
+        raise ValueError(f"{path} is damaged, encrypted or not a workbook: {cause}") from None

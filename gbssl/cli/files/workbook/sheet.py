@@ -1,0 +1,121 @@
+"""One pass over a sheet's XML, for its values and what else bears on the table."""
+
+import re
+from dataclasses import dataclass, field
+from string import digits
+from typing import Any
+
+import numpy as np
+from openpyxl.utils import column_index_from_string
+
+from gbssl._support import Progress, RefusedFile
+from gbssl.cli.files.limits import MOST_SHEET_CELLS
+from gbssl.cli.files.workbook.package import Batches, Element, Package, sibling_tag
+from gbssl.cli.files.workbook.places import MOST_ROWS, Area, column_of, number_rows
+from gbssl.cli.files.workbook.values import Decoders, rich_text
+
+_TOTAL = re.compile(r"(?:SUM|SUBTOTAL|AVERAGE|COUNTA?)\((?:\d+,)?([A-Z]+)\d+:\1\d+\)")
+
+
+@dataclass
+class Sheet:
+    title: str
+    part: str
+    """The sheet's file in the workbook's archive."""
+    others: list[str]
+    """The titles of the workbook's other sheets."""
+    outline: Element = None
+    """The sheet's XML without its rows."""
+    tables: dict[str, Element] = field(default_factory=dict)
+    """The XML of its Excel tables, by part."""
+    formulas: dict[int, list[int]] = field(default_factory=dict)
+    """By column, the rows that have one."""
+    unsaved: int = 0
+    """The number of formulas that have no saved value."""
+    totals: set[int] = field(default_factory=set)
+    """The rows that sum up others."""
+
+    @property
+    def merges(self) -> dict[Element, Area]:
+        merges = self.outline.iterfind("{*}mergeCells/{*}mergeCell")
+        return {merge: Area.of(merge.attrib["ref"]) for merge in merges}
+
+
+def scan(package: Package, sheet: Sheet, decoders: Decoders, last: int = MOST_ROWS) -> np.ndarray:
+    """The values (rows, columns) from A1 to row `last`. A whole pass also fills in `sheet`."""
+    batches, parts, numbers = Batches(package, sheet.part, "sheetData"), [], [0]
+    height = width = 0
+    with Progress("Reading", batches.size) as progress:
+        for batch in batches:
+            progress.show(batches.done)
+            numbers = number_rows(batch, numbers[-1]) or numbers[-1:]
+            rows, columns, values = _values(batch, numbers, decoders)
+            kept = (rows <= last) & is_value(values)
+            parts.append((rows := rows[kept], columns := columns[kept], values[kept]))
+            height, width = int(rows.max(initial=height)), int(columns.max(initial=width))
+            _check_size(sheet, height, width)
+            if last == MOST_ROWS:
+                _note_formulas(batch, sheet)
+            elif numbers[-1] >= last:
+                break
+    if last == MOST_ROWS:
+        sheet.outline = batches.root
+        _note_tables(package, sheet)
+    grid = np.empty((height, width), object)
+    for rows, columns, values in parts:
+        grid[rows - 1, columns - 1] = values
+    return grid
+
+
+def is_value(cells: Any) -> np.ndarray:
+    return cells != None  # noqa: E711  (cell by cell)
+
+
+def _values(
+    batch: Element, numbers: list[int], decoders: Decoders
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row, column and value of each cell that has one."""
+    tags, ends, columns = [sibling_tag(batch, name) for name in ("v", "is")], [0], []
+    values: list[Any] = []
+    for row in batch:
+        for content in row.iter(tags):
+            cell = content.getparent()
+            kind, reference = cell.get("t"), cell.get("r")
+            if text := rich_text(content) if kind == "inlineStr" else content.text:
+                values.append(decoders[kind, cell.get("s")](text))
+                columns.append(
+                    column_index_from_string(reference.rstrip(digits))
+                    if reference
+                    else column_of(cell)
+                )
+        ends.append(len(values))
+    rows = np.repeat(np.array(numbers[: len(batch)], np.int32), np.diff(ends))
+    return rows, np.array(columns, np.int16), np.fromiter(values, object, len(values))
+
+
+def _check_size(sheet: Sheet, height: int, width: int) -> None:
+    if height * width > MOST_SHEET_CELLS:
+        raise RefusedFile(
+            f"The values on sheet {sheet.title!r} span {Area(1, 1, width, height).reference()}, "
+            f"and the limit is {MOST_SHEET_CELLS:,} cells. Delete any stray cell far from the "
+            "table, or save the table as CSV."
+        )
+
+
+def _note_formulas(batch: Element, sheet: Sheet) -> None:
+    value_tag = sibling_tag(batch, "v")
+    for formula in batch.iterfind(f"*/*/{sibling_tag(batch, 'f')}"):
+        cell = formula.getparent()
+        column, row = column_of(cell), int(cell.getparent().get("r"))
+        sheet.formulas.setdefault(column, []).append(row)
+        sheet.unsaved += cell.get("t") != "str" and not cell.findtext(value_tag)
+        total = _TOTAL.fullmatch((formula.text or "").replace("$", ""))
+        if total and column_index_from_string(total[1]) == column:
+            sheet.totals.add(row)
+
+
+def _note_tables(package: Package, sheet: Sheet) -> None:
+    for part in package.related(sheet.part, "table"):
+        sheet.tables[part] = table = package.parse(part)
+        if int(table.get("totalsRowCount", 0)):
+            sheet.totals.add(Area.of(table.attrib["ref"]).bottom)
