@@ -31,7 +31,7 @@ def clusters(rows, columns):
 def documents(rows, words=2000, share=0.05):
     """float32 CSR rows whose words are all too rare for the search to treat them as dense.
 
-    Two rows meet in 5 terms, so a tile of 16,384 rows a side has over 10⁹.
+    Two rows meet in 5 terms, so 20,000 rows, which a large GPU takes as one tile, give 2e9.
     """
     return sp.random_array(
         (rows, words), density=share, format="csr", dtype=np.float32, random_state=0

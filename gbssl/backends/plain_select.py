@@ -28,8 +28,9 @@ def smallest(
         minima = groups.transpose(0, 2, 3, 1).min(axis=1).swapaxes(1, 2)
     limits = finite(xp, limits)[..., None]
     hits = xp.nonzero(minima <= limits)
-    if len(hits[0]) > 2 * k * rows.size and minima.shape[2] >= k:
-        limits = xp.minimum(limits, _kth_at_most(xp, minima, k))
+    if len(hits[0]) >= min(2 * k * rows.size, minima.size) and tiles.shape[2] >= k:
+        entries = minima if minima.shape[2] >= 2 * k else tiles  # a narrow tile has too few groups
+        limits = xp.minimum(limits, _kth_at_most(xp, entries, k))
         hits = xp.nonzero(minima <= limits)
     step = max(most_keys // COLUMN_GROUP, 1)
     for start in range(0, len(hits[0]), step):
@@ -44,11 +45,11 @@ def finite(xp: Any, limits: Any) -> Any:
     return xp.minimum(limits, np.finfo(np.float32).max)
 
 
-def _kth_at_most(xp: Any, minima: Any, k: int) -> Any:
-    """An upper bound on each row's k-th smallest entry, from a sort of about 4k of its minima."""
-    count = min(4 * k, minima.shape[2])
-    whole = minima[..., : minima.shape[2] // count * count]
-    coarse = whole.reshape(*minima.shape[:2], -1, count).min(axis=2)
+def _kth_at_most(xp: Any, entries: Any, k: int) -> Any:
+    """An upper bound on each row's k-th smallest entry: the k-th among up to 4k minima."""
+    count = min(4 * k, entries.shape[2])
+    whole = entries[..., : entries.shape[2] // count * count]
+    coarse = whole.reshape(*entries.shape[:2], -1, count).min(axis=2)
     return xp.maximum(xp.sort(coarse, axis=2)[..., k - 1 : k], 0)  # negatives count as zero
 
 

@@ -116,13 +116,12 @@ def fix_signs(vectors: Array) -> Array:
     near = peaks * (1 - 64 * float(np.finfo(vectors.dtype).eps))
     columns = xp.arange(vectors.shape[1])
 
-    def first_leader(rows: slice) -> Array:
-        """Counted from the end, so that the first is the largest, and 0 is none."""
-        from_end = len(vectors) - xp.arange(rows.start, rows.stop)
-        return backend.column_peaks((xp.abs(vectors[rows]) >= near) * from_end[:, None])
+    def leading(rows: slice) -> Array:
+        return xp.flatnonzero(xp.abs(vectors[rows]) >= near) + rows.start * len(columns)
 
-    firsts = xp.stack(backend.map(first_leader, backend.chunks(*vectors.shape))).max(axis=0)
-    leaders = len(vectors) - firsts, columns
+    places = xp.concatenate(backend.map(leading, backend.chunks(*vectors.shape)))
+    places = places[xp.argsort(places % len(columns), stable=True)]
+    leaders = places[xp.searchsorted(places % len(columns), columns)] // len(columns), columns
     signs = xp.sign(vectors[leaders])
     vectors *= signs
     vectors[leaders] = peaks

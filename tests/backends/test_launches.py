@@ -57,7 +57,7 @@ def test_many_ties_and_repeated_rows_merge_in_parts(gpu, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("call", "operations", "syncs"), [("default", 4500, 160), ("exact", 13_000, 700)]
+    ("call", "operations", "syncs"), [("default", 4500, 160), ("exact", 13_000, 750)]
 )
 def test_the_search_of_a_million_rows_takes_few_operations(call, operations, syncs):
     """On a model at 1/64 of the size."""
