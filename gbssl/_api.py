@@ -40,6 +40,7 @@ from gbssl.inputs import (
     is_raw,
     is_texts,
     label_columns,
+    saved_index,
     with_columns,
 )
 from gbssl.methods import METHODS, Problem, run_method, warn_of_shortfalls
@@ -71,7 +72,7 @@ def propagate(
     prior: Any = None,
     unlabeled: Any = DEFAULT_MARKERS,
     backend: str | None = None,
-    seed: int = 0,
+    seed: int | None = 0,
     progress: bool | None = None,
 ) -> Result:
     """Label every row of `X` from the few labels in `y`.
@@ -113,7 +114,7 @@ def propagate(
     backend : {"numpy", "cupy", "auto"}, optional
         Where to compute; by default where `X` lives. Results come back to where `X` lives.
     seed : int, default 0
-        For the steps that sample.
+        For the steps that sample. None draws a new one.
     progress : bool, optional
         By default, long work shows a bar in a terminal or notebook.
 
@@ -128,7 +129,7 @@ def propagate(
     ['low', 'low', 'low', 'high', 'high', 'high']
     """
     check_choice("method", method, METHODS)
-    check_count("seed", seed, least=0)
+    seed = _as_seed(seed)
     if isinstance(X, Graph):
         method = _method_for(X, method)
     kind = METHODS[method]
@@ -195,11 +196,17 @@ def _engine_for(X: Any) -> _Engine:
     return _Engine(as_block_features, BlockSpace, BlockMatrix)
 
 
+def _as_seed(seed: int | None) -> int:
+    drawn = np.random.default_rng().integers(2**31) if seed is None else seed
+    return check_count("seed", drawn, least=0)
+
+
 def _encoded(
     X: Any, encoder: "Encoder | None", embed: Any, backend: str | None, skipped: dict[int, str]
 ) -> FeatureInfo:
     """Checked features, without the `skipped` columns. Numbers need no encoder, nor its imports."""
     names = column_names(X) or ()
+    skipped = saved_index(names) | skipped
     kept = with_columns(X, [p for p in range(len(names)) if p not in skipped]) if skipped else X
     if encoder is None and embed is None and not is_raw(kept):
         features = _engine_for(X).check(kept, backend, "X")
@@ -246,7 +253,7 @@ def knn_graph(
     metric: str = "euclidean",
     search: str = "auto",
     backend: str | None = None,
-    seed: int = 0,
+    seed: int | None = 0,
     progress: bool | None = None,
 ) -> Graph:
     """Join each row to its `k` nearest neighbours.
@@ -279,7 +286,7 @@ def knn_graph(
            [0.61, 0.  , 0.14],
            [0.  , 0.14, 0.  ]])
     """
-    recipe = Recipe(k, sigma, weights, metric, search, seed)
+    recipe = Recipe(k, sigma, weights, metric, search, _as_seed(seed))
     with showing_progress(progress):
         space = _engine_for(X).space(_encoded(as_frame(X), encoder, embed, backend, {}), recipe)
         edges, origin = build_edges(space)
@@ -293,7 +300,7 @@ def knn(
     metric: str = "euclidean",
     search: str = "auto",
     backend: str | None = None,
-    seed: int = 0,
+    seed: int | None = 0,
     progress: bool | None = None,
 ) -> tuple[Array, Array]:
     """Each row's `k` nearest other rows, nearest first, with ties going to the lower index.
@@ -321,7 +328,7 @@ def knn(
     >>> indices.ravel(), distances.ravel()
     (array([1, 0, 1]), array([1., 1., 2.]))
     """
-    recipe = Recipe(k, metric=metric, search=search, seed=seed)
+    recipe = Recipe(k, metric=metric, search=search, seed=_as_seed(seed))
     space = _engine_for(X).space(_encoded(as_frame(X), None, None, backend, {}), recipe)
     if space.size < 2:
         raise ValueError("X has one row, so it has no neighbours.")

@@ -1,12 +1,13 @@
 """`gbssl reduce`."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from gbssl._api import pca
-from gbssl._support import atomic_path
+from gbssl._support import ColumnWarning, atomic_path
 from gbssl.cli.files import formats
 from gbssl.cli.files.table import Table
 from gbssl.cli.job import Job, describe_table, is_array, say
@@ -81,7 +82,8 @@ def _fit(job: Job, table: Table, target: int | None, k: int, stop_words: str | N
     used = {place for place, role in enumerate(roles) if role.reader}
     texts = places(table.names, job.text) or used
     if job.embed or not used or any(roles[place].reader != Texts() for place in texts):
-        features = encoder.fit_transform(rows)
+        with warnings.catch_warnings(action="ignore", category=ColumnWarning):  # listed below
+            features = encoder.fit_transform(rows)
         say("Columns", *encoder.layout_.describe())
         return _pca(job, features, k)
     columns = [Column(name, r.reader, r.remark) for name, r in zip(table.names, roles, strict=True)]

@@ -1,7 +1,6 @@
 """The Encoder class, and `encode`."""
 
 import os
-import re
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
@@ -21,9 +20,15 @@ from gbssl.encoding.pretrained import Embedder, Model
 from gbssl.encoding.readers import Images, Texts
 from gbssl.encoding.roles import Role, find_role, left_out, text_role
 from gbssl.encoding.tables import Names, Table, as_table, places
-from gbssl.inputs import Features, as_features, as_frame, label_columns, match_columns, stamped
-
-_SAVED_INDEX = re.compile(r"__index_level_\d+__")
+from gbssl.inputs import (
+    Features,
+    as_features,
+    as_frame,
+    label_columns,
+    match_columns,
+    saved_index,
+    stamped,
+)
 
 
 class Encoder(TransformerMixin, BaseEstimator):
@@ -35,7 +40,7 @@ class Encoder(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     text : str or list of str, optional
-        Columns of free text. Those with five words a cell or more are found unasked.
+        Columns of free text. Most are found unasked, but not those of a word or two.
     ignore : str, list of str or mapping, optional
         Columns to leave out. A mapping gives the reason to show for each.
     decimal : {".", ","}, optional
@@ -126,8 +131,8 @@ class Encoder(TransformerMixin, BaseEstimator):
         if self.decimal is not None:
             check_choice("decimal", self.decimal, (".", ","))
         names, texts = table.names, places(table.names, self.text)
-        reasons = {p: "a saved index" for p, n in enumerate(names) if _SAVED_INDEX.fullmatch(n)}
-        reasons |= {**skipped, **dict.fromkeys(places(names, self.ignore), "as asked")}
+        asked = dict.fromkeys(places(names, self.ignore), "as asked")
+        reasons = saved_index(names) | {**skipped} | asked
         for name, reason in self.ignore.items() if isinstance(self.ignore, Mapping) else ():
             reasons |= dict.fromkeys(places(names, name), str(reason))
         roles = []
@@ -141,7 +146,9 @@ class Encoder(TransformerMixin, BaseEstimator):
                 else:
                     role = find_role(name, column, place == 0, self.decimal)
                 if isinstance(role.reader, Images) and self.embed is None:
-                    role = left_out("paths of images, which need a model to embed them")
+                    role = left_out(
+                        "paths of images, which need a model to embed them", is_loss=True
+                    )
                 roles.append(role)
         return roles
 
@@ -151,13 +158,13 @@ class Encoder(TransformerMixin, BaseEstimator):
         roles = self.roles(table, skipped)
         self._check_usable(table.names, roles)
         columns, values = [], {}
-        for place, (name, (reader, parsed, remark)) in enumerate(
-            zip(table.names, roles, strict=True)
-        ):
-            fault = _unreadable(name, table.columns[place], parsed)
-            columns.append(Column(name, reader, ", ".join(filter(None, [remark, fault]))))
-            if reader:
-                values[place] = self._values(columns[place], parsed)
+        for place, (name, role) in enumerate(zip(table.names, roles, strict=True)):
+            if role.is_loss:
+                warn(f"Column {name!r} is left out: {role.remark}.", ColumnWarning)
+            remarks = role.remark, _unreadable(name, table.columns[place], role.parsed)
+            columns.append(Column(name, role.reader, ", ".join(filter(None, remarks))))
+            if role.reader:
+                values[place] = self._values(columns[place], role.parsed)
         self.layout_, encoded = fit_layout(columns, values, keeps_numbers)
         return encoded
 

@@ -37,10 +37,11 @@ from gbssl.encoding.readers import (
 from gbssl.encoding.tokens import count_words
 
 _WORDS_IN_A_TEXT = 5
+_WORDS_IN_A_TITLE = 3  # enough, in a column that is of no use as categories
 _SHARE_NEEDED = 0.8  # of the filled cells, for a column to be of their kind
 _ID_WORDS = {"id", "uuid", "guid", "barcode", "zip", "zipcode", "postcode"}
 _SERIAL_WORDS = {"index", "idx", "row", "key", "code", "number", "no", "nr"}
-_NAMELESS = re.compile(r"\d*|unnamed: \d+|(column_?|v|x)[01]")
+_NAMELESS = re.compile(r"\d+|unnamed: \d+|(column_?|v|x)[01]")
 _ID = re.compile(r"[\w#:/-]+|\S+@\S+|\w+://\S+")
 _IMAGE = re.compile(r".*\.(png|jpe?g|gif|bmp|tiff?|webp|avif|heic|p[bgp]m)", re.IGNORECASE)
 _ENTRIES = r"\s*(?:[-+]?[\d.]+(?:e[-+]?\d+)?(?:[,;\s]+|(?=[])}]|$)))"
@@ -52,10 +53,12 @@ class Role(NamedTuple):
     """None for a column that is left out."""
     parsed: Parsed = Parsed(np.empty(0))
     remark: str = ""
+    is_loss: bool = False
+    """Whether the column is left out although it seems to say something."""
 
 
-def left_out(reason: str) -> Role:
-    return Role(None, remark=reason)
+def left_out(reason: str, is_loss: bool = False) -> Role:
+    return Role(None, remark=reason, is_loss=is_loss)
 
 
 def text_role(column: pa.Array) -> Role:
@@ -107,11 +110,14 @@ def _written(name: str, column: pa.Array, is_first: bool, decimal: str | None) -
         if (share := (found := reader.read(name, column)).share_read) >= _SHARE_NEEDED:
             return _numbers(name, column, is_first, reader, found)
     texts = pc.unique(column)
-    is_wordy = np.mean([count_words(t) for t in texts[:200].to_pylist()]) >= _WORDS_IN_A_TEXT
-    if is_wordy and len(texts) > min(100, len(column) / 4):
+    words = np.mean([count_words(text) for text in texts[:200].to_pylist()])
+    if words >= _WORDS_IN_A_TEXT and len(texts) > min(100, len(column) / 4):
         return text_role(column)
-    role = _categories(column)
-    return _numbers(name, column, is_first, reader) if role.reader is None and share > 0.5 else role
+    if (role := _categories(column)).reader:
+        return role
+    if share > 0.5:
+        return _numbers(name, column, is_first, reader)
+    return text_role(column) if words >= _WORDS_IN_A_TITLE and len(texts) > 2 else role
 
 
 def _dates(name: str, column: pa.Array) -> Role | None:
@@ -122,7 +128,7 @@ def _dates(name: str, column: pa.Array) -> Role | None:
         return _measure(reader, found)
     doubt = f"dates such as {_sample(column)[0]!r} could have the day or the month first"
     role = _categories(column)
-    return role._replace(remark=doubt)
+    return role._replace(remark=doubt) if role.reader else left_out(doubt, is_loss=True)
 
 
 def _numbers(
@@ -172,6 +178,7 @@ def _codes(name: str, column: pa.Array, values: np.ndarray, is_first: bool) -> R
     is_sorted = (np.diff(values) > 0).all()
     is_long = np.median(known) >= 10_000
     is_serial = words[-1] in _SERIAL_WORDS or (is_nameless and (is_long or is_sorted))
+    is_serial = is_serial or (is_first and fold(name) in ("", "unnamed: 0"))  # a frame's index
     if (is_run and (is_first or is_sorted)) or (is_serial and len(known) > 0.8 * len(values)):
         return left_out("looks like an id")
     return None
@@ -192,17 +199,17 @@ def _categories(column: pa.Array) -> Role:
         return left_out("one value" if counts else "empty")
     shared = tuple(sorted(level for level, count in counts.items() if count > 1))
     if len(counts) > max(counts.total() / 2, 20) or not shared:
-        return left_out(_why_unshared(list(counts)[:200]))
+        return _unshared(list(counts)[:200])
     reader = Categories(shared)
     return Role(reader, reader.read("", column), counted(len(counts), "value"))
 
 
-def _why_unshared(levels: list[str]) -> str:
+def _unshared(levels: list[str]) -> Role:
     if _mostly(_ID.fullmatch, levels) and not _mostly(is_date, levels):
-        return "looks like an id"
+        return left_out("looks like an id")
     if 2 * sum(any(map(str.isdecimal, level[:4])) for level in levels) > len(levels):
-        return f"cells such as {quoted(levels[0])} are not readable as numbers or dates"
-    return "names, or short texts to pass as text"
+        return left_out(f"cells such as {quoted(levels[0])} are no numbers or dates", is_loss=True)
+    return left_out("names, or short texts to pass as text")
 
 
 def _lists(name: str, column: pa.Array) -> Role:
@@ -218,5 +225,5 @@ def _vectors(name: str, column: pa.Array, lists: pa.Array) -> Role:
     reader = Vectors(pc.mode(lengths.filter(pc.greater(lengths, 0)))[0]["mode"].as_py())
     found = reader.read(name, column)
     if len(found.unreadable) > (1 - _SHARE_NEEDED) * len(lengths):
-        return left_out("lists that are not vectors of one length")
+        return left_out("lists that are not vectors of one length", is_loss=True)
     return Role(reader, found, counted(reader.width, "number"))

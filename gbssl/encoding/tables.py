@@ -26,8 +26,9 @@ def as_table(data: Any) -> Table:
     if isinstance(data, Mapping | np.ndarray | pd.Series):
         data = pd.DataFrame(data)
     if not is_frame(data):
+        advice = " For a single text, pass [text]." if isinstance(data, str) else ""
         raise ValueError(
-            f"Encoding needs a data frame or a list of texts; got a {type(data).__name__}."
+            f"Encoding needs a data frame or a list of texts; got a {type(data).__name__}.{advice}"
         )
     names = column_names(data) or ()
     return Table(list(names), [_as_arrow(column_of(data, place)) for place in range(len(names))])

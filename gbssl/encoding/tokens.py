@@ -20,6 +20,7 @@ _TOKEN = regex.compile(
     rf"|([\w--{_UNSPACED}]+|\p{{Regional_Indicator}}{{2}}|\p{{Extended_Pictographic}})",
     regex.VERSION1,
 )
+_UNSPACED_OR_EMOJI = regex.compile(rf"{_UNSPACED}|\p{{Extended_Pictographic}}", regex.VERSION1)
 _ASCII_TOKEN = regex.compile(r"\w+", regex.ASCII)
 _GRAPHEME = regex.compile(r"\X")
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}--\u200b]", regex.VERSION1)
@@ -52,8 +53,8 @@ def tokenize(document: Document, keep_case: bool = False) -> list[str]:
 
 
 def count_words(text: str) -> float:
-    """Roughly, by the spaces, and by two characters a word in a script that has none."""
-    return len(text.split()) + len(regex.findall(_UNSPACED, text, regex.VERSION1)) / 2
+    """Roughly: by the spaces, and by two characters a word in a script that has none."""
+    return len(text.split()) + len(_UNSPACED_OR_EMOJI.findall(text)) / 2
 
 
 def count_all(rows: Iterable[Iterable[str]]) -> tuple[Sparse, list[str]]:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gbssl._api import pca, svd
 from gbssl._support import check_count
+from gbssl.estimators.seeds import with_seed
 
 _FLOATS = [np.float64, np.float32]
 
@@ -47,9 +48,7 @@ class _Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     def _options(self) -> dict[str, Any]:
         options = self.get_params()
         del options["n_components"]
-        if (state := options.pop("random_state")) is not None:
-            options["seed"] = state.randint(2**31 - 1) if hasattr(state, "randint") else state
-        return options
+        return with_seed(options)
 
     def _to_transform(self, X: Any) -> Any:
         check_is_fitted(self)

@@ -15,7 +15,6 @@ from gbssl.graph.lists import NeighborLists, Pending
 from gbssl.graph.simplex import lnp_weights
 from gbssl.graph.transform import Transform
 from gbssl.inputs import (
-    Encoding,
     FeatureInfo,
     Features,
     as_features,
@@ -24,6 +23,7 @@ from gbssl.inputs import (
     is_frame,
     is_raw,
     match_columns,
+    stamp_of,
     with_columns,
 )
 from gbssl.neighbors import (
@@ -146,8 +146,7 @@ class Space(ABC):
 
     def check_new(self, X_new: Any) -> Features:
         """Any new rows as features like the old ones: encoded alike, or with the same columns."""
-        old, X_new, theirs = self.features, as_frame(X_new), getattr(X_new, "encoding", None)
-        theirs = theirs if isinstance(theirs, Encoding) else None
+        old, X_new, theirs = self.features, as_frame(X_new), stamp_of(X_new)
         if old.encoding and theirs and theirs.digest != old.encoding.digest:
             raise ValueError(
                 "The new rows were encoded apart from the old ones, so their features mean "

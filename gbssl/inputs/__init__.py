@@ -1,6 +1,13 @@
 """What users pass in, checked once and put in one form."""
 
-from gbssl.inputs.features import FeatureInfo, Features, as_array, as_features, result_dtype
+from gbssl.inputs.features import (
+    FeatureInfo,
+    Features,
+    as_array,
+    as_features,
+    refuse_annotated,
+    result_dtype,
+)
 from gbssl.inputs.frames import (
     as_frame,
     cells_of,
@@ -10,12 +17,13 @@ from gbssl.inputs.frames import (
     is_raw,
     is_texts,
     match_columns,
+    saved_index,
     with_columns,
 )
 from gbssl.inputs.labels import DEFAULT_MARKERS, Labels, as_labels, as_vector, is_unlabeled
 from gbssl.inputs.leaks import label_columns
 from gbssl.inputs.prior import as_prior
-from gbssl.inputs.stamps import Encoding, stamped
+from gbssl.inputs.stamps import Encoding, stamp_of, stamped
 
 __all__ = [
     "DEFAULT_MARKERS",
@@ -38,7 +46,10 @@ __all__ = [
     "is_unlabeled",
     "label_columns",
     "match_columns",
+    "refuse_annotated",
     "result_dtype",
+    "saved_index",
+    "stamp_of",
     "stamped",
     "with_columns",
 ]

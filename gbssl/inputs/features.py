@@ -10,7 +10,7 @@ import numpy as np
 from gbssl._support import CellError
 from gbssl.backends import HOST, Array, Backend, backend_of, choose_backend, move, to_host
 from gbssl.inputs.frames import column_names
-from gbssl.inputs.stamps import Encoding, unstamped
+from gbssl.inputs.stamps import Encoding, stamp_of, unstamped
 
 if TYPE_CHECKING:
     from gbssl.encoding import Encoder
@@ -100,8 +100,8 @@ def as_array(data: Any) -> Array:
 
 def as_features(data: Any, backend: str | None = None, name: str = "X") -> Features:
     """Check `data` and put it on the back end that `backend=` asks for."""
-    data, encoding = unstamped(data)
-    _check_not_annotated(data, name)
+    data, encoding = unstamped(data), stamp_of(data)
+    refuse_annotated(data, name)
     home = backend_of(data)
     target = choose_backend(backend, home)
     columns = column_names(data)
@@ -117,7 +117,7 @@ def as_features(data: Any, backend: str | None = None, name: str = "X") -> Featu
         )
 
 
-def _check_not_annotated(data: Any, name: str) -> None:
+def refuse_annotated(data: Any, name: str) -> None:
     """NumPy would take an AnnData apart row by row, which hardly ends."""
     if hasattr(data, "obsm") and hasattr(data, "obs"):
         raise ValueError(

@@ -30,6 +30,11 @@ def column_names(data: Any) -> tuple[str, ...] | None:
     return None if names is None else tuple(map(str, names))
 
 
+def saved_index(names: Sequence[str]) -> dict[int, str]:
+    """The places of the columns in which pandas stored its index, in Arrow or Parquet."""
+    return {p: "a saved index" for p, name in enumerate(names) if name.startswith("__index_level_")}
+
+
 def column_of(frame: Any, place: int) -> Any:
     if hasattr(frame, "iloc"):
         return frame.iloc[:, place]
@@ -67,13 +72,14 @@ def is_texts(data: Any) -> bool:
         return False
     if getattr(getattr(data, "dtype", None), "kind", "O") not in "OUT":
         return False
-    for cell in data if is_list else cells_of(data):
+    cells = data if is_list else cells_of(data)
+    for cell in cells:
         if isinstance(cell, str | os.PathLike):
             return True
-        if isinstance(cell, list | tuple | np.ndarray) and np.size(cell[:1]):
+        if isinstance(cell, list | tuple | np.ndarray) and np.iterable(cell) and len(cell):
             are_tokens = all(isinstance(token, str) for token in cell)
-            return are_tokens and (not is_list or len({len(row or ()) for row in data}) > 1)
-    return False
+            return are_tokens and (not is_list or len({np.shape(row) for row in cells}) > 1)
+    return len(cells) > 0 and all(str(cell) in ("None", "nan", "<NA>") for cell in cells)
 
 
 def is_raw(data: Any) -> bool:

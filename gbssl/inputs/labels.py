@@ -169,12 +169,14 @@ def is_unlabeled(value: Any, marker: Any = -1, spellings: Container[str | None] 
     """Whether `value` means "no label": it is missing, or it is the `marker`.
 
     None, NaN, pd.NA, NaT and blank text are missing, as are these lower-case `spellings`. The
-    marker -1 also matches its text, and the marker None matches nothing more.
+    marker -1 also matches its text, and the marker None matches nothing more. The text "nan",
+    which NumPy makes of NaN among texts, is missing unless the marker is another text.
     """
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return True
     text = _text(value)
-    if value != value or value in ("nan", "NaN") or text == "" or text in spellings:
+    is_nan = value != value or (value in ("nan", "NaN") and _text(marker) in (None, "-1", "nan"))
+    if is_nan or text == "" or text in spellings:
         return True
     return bool(value == marker or (text in _MINUS_ONE and marker == -1))
 

@@ -15,30 +15,30 @@ _BEYOND_CHANCE = 20  # labels that a column must repeat, if nothing else shows t
 def label_columns(X: Any, y: Any, labelled: np.ndarray | None = None) -> dict[int, str]:
     """The place of each such column, and the reason. `labelled` are the rows with a label.
 
-    It warns of those that do not have the name of `y`, since the user may not expect it.
+    It warns of those that are not `y` itself, since the user may not expect it.
     """
     if y is None or not is_frame(X):
         return {}
     given = as_vector(y, "y")
     if labelled is None:
         labelled = np.flatnonzero([not is_unlabeled(value) for value in given.tolist()])
-    others = np.delete(np.arange(len(given)), labelled)
-    rows, names = _spread(labelled), column_names(X) or ()
-    labels, own_name = given[rows].tolist(), getattr(y, "name", None)
-    samples = with_rows(X, np.concatenate([rows, _spread(others)]))
-    found = {}
-    for place in _candidates(samples, len(rows), own_name):
-        cells = _keys(column_of(samples, place))[: len(rows)]
+    if len(labelled) == 0:
+        return {}
+    rows, others = _spread(labelled), np.delete(np.arange(len(given)), labelled)
+    labels, names = given[rows].tolist(), column_names(X) or ()
+    named = [place for place, name in enumerate(names) if name == str(getattr(y, "name", None))]
+    sample, found = with_rows(X, np.concatenate([rows, _spread(others)])), {}
+    for place in sorted({*named, *_candidates(sample, len(rows))}):
+        cells = _keys(column_of(sample, place))
+        cells, rest = cells[: len(rows)], set(cells[len(rows) :])
+        if len(rest) == 1:
+            rest = set(_keys(with_rows(column_of(X, place), others)))
         agree = sum(cell == label for cell, label in zip(cells, labels, strict=True))
-        if names[place] == str(own_name) and 2 * agree > len(rows) - cells.count(None):
+        is_same = agree == len(rows) and len(rest) <= 1 and not rest & set(cells)
+        if is_same or (place in named and 2 * agree > len(rows) - cells.count(None)):
             found[place] = "the labels"
             continue
-        rest = set(_keys(column_of(samples, place))[len(rows) :])
-        if len(rest) == 1:
-            rest = set(_keys(column_of(with_rows(X, others), place)))
-        is_alone = len(rest) <= 1 and not rest & set(cells)
-        is_words = isinstance(labels[0], str) and agree >= _BEYOND_CHANCE
-        if agree == len(rows) and (is_alone or is_words):
+        if agree == len(rows) >= _BEYOND_CHANCE and isinstance(labels[0], str):
             found[place] = "repeats the labels"
         elif len(rest) == 1 and len(others) >= 10 and 2 * cells.count(*rest) < len(cells):
             found[place] = "only tells labelled rows from the rest"
@@ -51,15 +51,12 @@ def _spread(rows: np.ndarray) -> np.ndarray:
     return rows[:: len(rows) // _SAMPLE + 1]
 
 
-def _candidates(samples: Any, labelled: int, own_name: Any) -> list[int]:
-    """The columns worth a look. Most numeric ones vary in the unlabelled rows, and are not."""
-    names = column_names(samples) or ()
-    if samples.shape[0] == labelled or (cells := np.asarray(samples)).dtype.kind not in "biuf":
-        return list(range(len(names))) if labelled else []
+def _candidates(sample: Any, labelled: int) -> list[int]:
+    """The columns worth a look. A numeric one that varies in the unlabelled rows is not."""
+    if sample.shape[0] == labelled or (cells := np.asarray(sample)).dtype.kind not in "biuf":
+        return list(range(sample.shape[1]))
     varies = (cells[labelled:] != cells[labelled]).any(axis=0) & ~np.isnan(cells[labelled])
-    return [
-        p for p, name in enumerate(names) if labelled and (not varies[p] or name == str(own_name))
-    ]
+    return np.flatnonzero(~varies).tolist()
 
 
 def _keys(column: Any) -> list[Any]:

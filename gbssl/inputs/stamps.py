@@ -61,7 +61,11 @@ def stamped(features: Array, encoding: Encoding | None) -> Array:
     return view
 
 
-def unstamped(data: Any) -> tuple[Any, Encoding | None]:
+def stamp_of(data: Any) -> Encoding | None:
+    return data.encoding if isinstance(data, StampedArray | StampedSparse) else None
+
+
+def unstamped(data: Any) -> Any:
     if isinstance(data, StampedArray):
-        return np.asarray(data), data.encoding
-    return (csr_array(data), data.encoding) if isinstance(data, StampedSparse) else (data, None)
+        return np.asarray(data)
+    return csr_array(data) if isinstance(data, StampedSparse) else data

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gbssl import propagate
 from gbssl.cli import run
 from gbssl.cli.files.delimited import writing
 
@@ -243,3 +244,28 @@ def test_reuters_from_80_labels(data_folder, tmp_path, monkeypatch, gbssl):
     news[["id", "text"]].assign(topic=topics).to_csv("news.csv", index=False)
     gbssl("label news.csv --target topic --text text --out out.csv")
     assert (pd.read_csv("out.csv").topic_predicted == news.class_name).mean() > 0.78
+
+
+@pytest.mark.parametrize("name", ["credit", "diamonds", "numbers", "texts"])
+def test_the_command_gives_the_labels_of_the_call(name, data_folder, tmp_path, monkeypatch, gbssl):
+    monkeypatch.chdir(tmp_path)
+    file = {"numbers": "tables/diamonds", "texts": "texts/atis"}.get(name, f"tables/{name}")
+    frame = pd.read_csv(data_folder / f"{file}.csv.xz", nrows=600)
+    frame = frame.drop(columns=["color", "clarity"]) if name == "numbers" else frame
+    frame["label"] = frame["label"][:60]
+    frame.to_csv("in.csv", index=False)
+    gbssl("label in.csv --target label --out out.csv")
+    out, result = pd.read_csv("out.csv"), propagate(frame, frame["label"])
+    assert out.label_predicted.tolist() == result.labels.tolist()
+    np.testing.assert_allclose(out.label_confidence, result.confidence, atol=1e-4)
+
+
+def test_reduce_keeps_every_word_unless_asked(tmp_path, monkeypatch, gbssl):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame({"note": ["the fire", "the bill", "汽车", "Vitamin C"]}).to_csv(
+        "in.csv", index=False
+    )
+    line = "reduce in.csv --text note --out out.npy"
+    assert "of 8 words" in gbssl(line)
+    assert "of 5 words" in gbssl(f"{line} --stop-words english")
+    assert "of 6 words" in gbssl(f"{line} --stop-words The,c")

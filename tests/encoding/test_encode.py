@@ -114,7 +114,8 @@ def test_dates():
     days = pd.to_datetime(["2024-01-02", "2024-01-30", "2024-03-04"])
     for column in (days, days.date, *map(days.strftime, ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y"])):
         np.testing.assert_allclose(gbssl.encode({"d": column})[:, 0], zscore([0, 28, 62]), 1e-5)
-    report = reported({"d": ["01/02/2024", "03/04/2024"], "x": [1, 5]})[1]
+    with pytest.warns(UserWarning, match="'d' is left out"):
+        report = reported({"d": ["01/02/2024", "03/04/2024"], "x": [1, 5]})[1]
     assert "could have the day or the month first: d" in report
 
 

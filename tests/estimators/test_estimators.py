@@ -96,9 +96,42 @@ def test_text_labels(blobs, marker):
     assert model.score(X, names) == 1
 
 
-def test_minus_one_is_never_a_class(blobs):
-    X, _, truth = blobs
-    assert GraphClassifier().fit(X, np.r_[-1, 1, truth[2:] * 0]).classes_.tolist() == [0, 1]
+def test_no_label_means_what_it_means_to_propagate(blobs):
+    X, y, truth = blobs
+    mostly_zero, unknown = np.r_[-1, 1, truth[2:] * 0], np.array(["a", "b", "c", "Unknown"])[y]
+    for doubtful, marker, classes in (mostly_zero, -1, [0, 1]), (unknown, "Unknown", list("abc")):
+        for run in GraphClassifier().fit, gbssl.propagate:
+            with pytest.raises(ValueError, match="Pass unlabeled="):
+                run(X, doubtful)
+        assert GraphClassifier(unlabeled=marker).fit(X, doubtful).classes_.tolist() == classes
+    languages = np.array(["eng", "nan", "yue", "?"])[y]
+    model = GraphClassifier(unlabeled="?").fit(X, languages)
+    assert model.classes_.tolist() == ["eng", "nan", "yue"]
+    assert gbssl.propagate(X, languages, unlabeled="?").classes.tolist() == ["eng", "nan", "yue"]
+    assert model.score(X, languages) == 1
+
+
+@pytest.mark.parametrize(
+    "options", [{"seed": None}, {"random_state": 3}, {"random_state": np.random.RandomState(0)}]
+)
+def test_the_habits_of_scikit_learn(blobs, options):
+    X, y, truth = blobs
+    np.testing.assert_array_equal(GraphClassifier(**options).fit_predict(X, y), truth)
+    model = GraphClassifier(**options).fit(gbssl.knn_graph(X), y)
+    np.testing.assert_array_equal(model.predict(X + 0.1), truth)
+
+
+def test_raw_rows_by_themselves_and_in_a_pipeline(blobs):
+    X, y, truth = blobs
+    texts = [f"{['red car', 'ripe pear', 'old song'][c]} {row % 7}" for row, c in enumerate(truth)]
+    frame = pd.DataFrame(X).assign(side=np.where(X[:, 0] > 6, "left", None), kind=y)
+    for model in GraphClassifier(), make_pipeline(gbssl.Encoder(), GraphClassifier()):
+        np.testing.assert_array_equal(model.fit(texts, y).predict(texts[:9]), truth[:9])
+        model.fit(frame, frame["kind"])
+        np.testing.assert_array_equal(model.predict(frame.drop(columns="kind")), truth)
+        assert cross_val_score(model, frame.drop(columns="kind"), y, cv=2).tolist() == [1, 1]
+    search = GridSearchCV(GraphClassifier(encoder=gbssl.Encoder()), {"encoder__ignore": [0, 1]})
+    assert search.fit(frame, frame["kind"]).best_score_ == 1
 
 
 def test_a_search_over_a_pipeline(blobs):

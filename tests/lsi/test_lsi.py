@@ -123,3 +123,17 @@ def test_stop_words_and_named_columns_ignore_case(backend):
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_users_own_tokens(backend):
+    index = lsi([["New York", "oil"], ["apple"], []], 2, backend=backend)
+    assert index.words == ("apple", "new york", "oil")
+    assert index.search(["new york"], 1) == [(0, pytest.approx(1))]
+
+
+def test_a_query_outside_the_dimensions(backend):
+    index = lsi([*TEXTS, "zebra quagga"], 1, backend=backend)
+    with pytest.raises(ValueError, match=r"outside its 1 dimensions.*larger k"):
+        index.search("zebra quagga")
+    with pytest.raises(ValueError, match="larger k"):
+        index.similar_words("zebra")
