@@ -11,7 +11,7 @@ from gbssl.encoding import MISSING, as_text, distinct, fold, is_text, listing, q
 from gbssl.inputs import DEFAULT_MARKERS, as_labels, is_unlabeled
 
 _NOT_AVAILABLE = {"na", "n/a"}
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]000")  # 1,000 and 1.000 may be more than 1
+_THOUSANDS = re.compile(r"(?!-1[.,])-?[1-9]\d{0,2}[.,]000")  # 2,000 and 2.000 may not be 2
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,6 @@ def read(path: Path, hints: Hints) -> Table:
         package = open_package(file)
         sheet = _choose_sheet(package, decoders := Decoders(package), hints)
         grid = scan(package, sheet, decoders)
-        check_cells(path, *grid.shape)
         is_filled = is_value(grid)
         merges = _merges_with_values(sheet, is_filled)
     if sheet.unsaved:
@@ -35,6 +34,8 @@ def read(path: Path, hints: Hints) -> Table:
     if hints.header_row is None:
         header = _below_merges(header, merges)
     notes = dict.fromkeys(sheet.totals, "holds totals") | _unmerge(grid, is_filled, merges, header)
+    # One long string can stand in any number of cells.
+    check_cells(path, *grid.shape, sum(len(v) for v in grid[is_filled] if type(v) is str))
     # A formula that shows nothing still takes up its column.
     used = [column for column, rows in sheet.formulas.items() if rows[-1] > header.row]
     width = max([int(np.flatnonzero(is_filled[header.row :].any(axis=0))[-1]) + 1, *used])
@@ -68,8 +69,8 @@ def _choose_sheet(package: Package, decoders: Decoders, hints: Hints) -> Sheet:
         for title, part in parts.items()
         if part
     }
-    if not sheets:
-        raise ValueError("it has no sheet of cells")
+    if not 0 < len(sheets) == len({sheet.part for sheet in sheets.values()}):
+        raise ValueError("its sheets are missing")
     if hints.sheet is not None:
         if chosen := [title for title in sheets if fold(title) == fold(hints.sheet)]:
             return sheets[chosen[0]]

@@ -6,7 +6,9 @@ from string import digits
 from typing import Any
 
 import numpy as np
-from openpyxl.utils import column_index_from_string
+import pyarrow as pa
+import pyarrow.compute as pc
+from openpyxl.utils import column_index_from_string, get_column_letter
 
 from gbssl._support import Progress, RefusedFile
 from gbssl.cli.files.limits import MOST_SHEET_CELLS
@@ -75,22 +77,20 @@ def _values(
     batch: Element, numbers: list[int], decoders: Decoders
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The row, column and value of each cell that has one."""
-    tags, ends, columns = [sibling_tag(batch, name) for name in ("v", "is")], [0], []
-    values: list[Any] = []
+    tags, ends = [sibling_tag(batch, name) for name in ("v", "is")], [0]
+    references, values = [], []
     for row in batch:
         for content in row.iter(tags):
             cell = content.getparent()
-            kind, reference = cell.get("t"), cell.get("r")
+            kind = cell.get("t")
             if text := rich_text(content) if kind == "inlineStr" else content.text:
                 values.append(decoders[kind, cell.get("s")](text))
-                columns.append(
-                    column_index_from_string(reference.rstrip(digits))
-                    if reference
-                    else column_of(cell)
-                )
+                references.append(cell.get("r") or get_column_letter(column_of(cell)))
         ends.append(len(values))
     rows = np.repeat(np.array(numbers[: len(batch)], np.int32), np.diff(ends))
-    return rows, np.array(columns, np.int16), np.fromiter(values, object, len(values))
+    letters = pc.ascii_rtrim(pa.array(references, pa.string()), digits).dictionary_encode()
+    places = np.fromiter(map(column_index_from_string, letters.dictionary.to_pylist()), np.int16)
+    return rows, places[letters.indices.to_numpy()], np.fromiter(values, object, len(values))
 
 
 def _check_size(sheet: Sheet, height: int, width: int) -> None:
@@ -104,7 +104,7 @@ def _check_size(sheet: Sheet, height: int, width: int) -> None:
 
 def _note_formulas(batch: Element, sheet: Sheet) -> None:
     value_tag = sibling_tag(batch, "v")
-    for formula in batch.iterfind(f"*/*/{sibling_tag(batch, 'f')}"):
+    for formula in batch.iter(sibling_tag(batch, "f")):
         cell = formula.getparent()
         column, row = column_of(cell), int(cell.getparent().get("r"))
         sheet.formulas.setdefault(column, []).append(row)
