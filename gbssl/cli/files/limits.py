@@ -9,6 +9,8 @@ MOST_BYTES = 2**33
 """Of a file, and of a Parquet file's pages once inflated."""
 MOST_WORKBOOK_BYTES = 2**31
 """Once inflated."""
+MOST_TREE_BYTES = 2**25
+"""Of the XML that is held at once, which takes up to 30 times as much memory."""
 MOST_COLUMNS, MOST_CELLS, MOST_SHEET_CELLS = 200_000, 2_000_000_000, 100_000_000
 _BYTES_A_CELL = 8  # at least, even for an empty one
 _ADVICE = "Split the file, or save its features as a .npy file, which is not loaded whole."

@@ -124,6 +124,13 @@ def one_string_in_many_cells(folder):
     return rewritten(folder / "in.xlsx", change)
 
 
+def endless_row(folder):
+    cells = "<c/>" * 15_000_000
+    return rewritten(
+        saved(folder / "in.xlsx"), lambda _, x: x.replace("</row>", f"{cells}</row>", 1)
+    )
+
+
 def one_wide_line(folder):
     (path := folder / "in.csv").write_text("x,label\n" + "1,a\n" * 20_000 + "," * 90_000)
     return path
@@ -144,6 +151,7 @@ def constant_columns(folder):
         (far_cell, "span A1:XFD1048576, and the limit is 100,000,000 cells"),
         (inflating, "would inflate to 128 MiB, and the limit is 100 times its size"),
         (one_string_in_many_cells, "5,001 rows and 2 columns .* would need about 4.7 GiB"),
+        (endless_row, "more than 32 MiB of XML in one row"),
         (one_wide_line, "20,002 rows and 90,001 columns .* would need about 13.4 GiB"),
         (constant_columns, "400,000,000 rows .* would need about 3.0 GiB"),
     ],

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from lxml import etree
 
 from gbssl._support import RefusedFile, open_zip
-from gbssl.cli.files.limits import MOST_WORKBOOK_BYTES
+from gbssl.cli.files.limits import MOST_TREE_BYTES, MOST_WORKBOOK_BYTES
 
 Element = Any  # lxml names no public type for it
 _OPTIONS = {
@@ -37,6 +37,7 @@ class Package:
         self.book = self.parse(self.main)
 
     def parse(self, part: str) -> Element:
+        _check_tree(part, self.archive.getinfo(part).file_size)
         with self.archive.open(part) as file:
             return _without_dtd(etree.parse(file, etree.XMLParser(**_OPTIONS)).getroot())
 
@@ -73,18 +74,29 @@ class Batches:
 
     def __iter__(self) -> Iterator[Element]:
         parser, parent = etree.XMLPullParser(["start"], tag="{*}" + self._name, **_OPTIONS), None
+        held = 0  # bytes since a child last ended
         with self._archive.open(self._part) as file:
             while chunk := file.read(_CHUNK):
+                _check_tree(self._part, held := held + len(chunk))
                 parser.feed(chunk)
                 self.done += len(chunk)
                 for _, parent in parser.read_events():
                     _without_dtd(parent)
-                if parent is not None:
-                    yield _detached(parent, parent[:-1])  # the last may be unfinished
+                if parent is not None and (finished := parent[:-1]):
+                    held = 0
+                    yield _detached(parent, finished)
         self.root = parser.close()
         if parent is None:
             raise KeyError(f"{self._part} has no {self._name}")
         yield _detached(parent, parent[:])
+
+
+def _check_tree(part: str, size: int) -> None:
+    if size > MOST_TREE_BYTES:
+        raise RefusedFile(
+            f"The workbook's {part} has more than {MOST_TREE_BYTES >> 20} MiB of XML in one row, "
+            "or outside its rows, which is the limit. Save the table as CSV."
+        )
 
 
 def _detached(parent: Element, children: list[Element]) -> Element:

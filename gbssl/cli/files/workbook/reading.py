@@ -35,7 +35,8 @@ def read(path: Path, hints: Hints) -> Table:
         header = _below_merges(header, merges)
     notes = dict.fromkeys(sheet.totals, "holds totals") | _unmerge(grid, is_filled, merges, header)
     # One long string can stand in any number of cells.
-    check_cells(path, *grid.shape, sum(len(v) for v in grid[is_filled] if type(v) is str))
+    characters = sum(len(value) for value in grid[is_filled] if type(value) is str)
+    check_cells(path, len(grid), grid.shape[1], characters)
     # A formula that shows nothing still takes up its column.
     used = [column for column, rows in sheet.formulas.items() if rows[-1] > header.row]
     width = max([int(np.flatnonzero(is_filled[header.row :].any(axis=0))[-1]) + 1, *used])
