@@ -2,7 +2,7 @@
 
 Run ``python -m benchmarks.launches``. By default the rows, the side of a tile and the size of a
 chunk are all a sixteenth of the real ones, which keeps the numbers of tiles, cells and chunks.
-``--shrink 1`` is the real size, and needs about 16 GB of memory.
+``--shrink 1`` is the real size, and needs more than 17 GB of memory.
 """
 
 import argparse
