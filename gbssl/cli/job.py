@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 from gbssl.cli.files import formats
 from gbssl.cli.files.table import Hints, Table
 from gbssl.encoding import Encoder, counted, find_column, fold, listing, places
-from gbssl.inputs import as_features
+from gbssl.inputs import as_features, label_columns
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg")
 _EARLIER_LABELS = re.compile(r"(.*)_(predicted|confidence)(_\d+)?")
@@ -104,11 +104,15 @@ class Job:
         say(f"Features: {counted(array.shape[1], 'column')} of {path}, as they are")
         return array
 
-    def rows_and_encoder(self, table: Table, target: int | None) -> tuple[pa.Table, Encoder]:
+    def rows_and_encoder(
+        self, table: Table, target: int | None, labels: pa.Array | None = None
+    ) -> tuple[pa.Table, Encoder]:
         """The table's data, and an encoder that leaves out the labels and earlier predictions."""
         names, skipped = table.names, dict.fromkeys(places(table.names, self.ignore), "as asked")
         if target in (text := places(names, self.text)):
             raise ValueError(f"Column {names[target]!r} cannot be both --target and --text.")
+        rows = pa.table([table.data(place) for place in range(len(names))], names)
+        skipped = label_columns(rows, labels) | skipped
         if target is not None:
             for place, name in enumerate(names):
                 earlier = _EARLIER_LABELS.fullmatch(fold(name))
@@ -124,7 +128,7 @@ class Job:
             cache=None if self.no_cache else user_cache_path("gbssl"),
             folder=self.file.parent,
         )
-        return pa.table([table.data(place) for place in range(len(names))], names), encoder
+        return rows, encoder
 
 
 def describe_table(table: Table) -> None:

@@ -35,13 +35,14 @@ def label_file(
     formats.check_fits(table, 2, job.out)
     describe_table(table)
     options: dict[str, Any] = {"k": neighbors, "backend": job.backend, "seed": job.seed}
-    if job.array:
-        rows = job.read_array(job.array, len(table.rows))
-    else:
-        rows, options["encoder"] = job.rows_and_encoder(table, place)
-
     with warnings.catch_warnings(action="ignore", category=UnreachedWarning):  # counted below
         warnings.simplefilter("ignore", ColumnWarning)  # listed below
+        if job.array:
+            rows = job.read_array(job.array, len(table.rows))
+        else:
+            rows, options["encoder"] = job.rows_and_encoder(
+                table, place, target.decode(target.codes)
+            )
         result = propagate(rows, target.codes, **options)
         if (encoder := result.graph.encoder) is not None:
             say("Columns", *encoder.layout_.describe())

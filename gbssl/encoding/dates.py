@@ -21,6 +21,7 @@ _DATE = re.compile(
 _CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
 _YEAR_FIRST = re.compile(r"\d{4}\D")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d")
+_SHORT_YEAR = re.compile(r"^(\d\d?[-/. ]\w+[-/. ])\d\d\b")
 _TICKS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -67,7 +68,9 @@ def _date_seconds(texts: np.ndarray, day_first: bool) -> np.ndarray:
     """By the first date's layout, which is quick; and then the rest one by one."""
     values = np.full(len(texts), np.nan)
     with warnings.catch_warnings(action="ignore"):
-        layout = guess_datetime_format(texts[0], dayfirst=day_first)
+        example, is_short = _SHORT_YEAR.subn(r"\g<1>2020", texts[0])  # pandas guesses only these
+        layout = guess_datetime_format(example, dayfirst=day_first)
+        layout = layout.replace("%Y", "%y") if layout and is_short else layout
         is_swapped = layout and layout.startswith("%m" if day_first else "%d")
         for form in ["mixed"] if not layout or is_swapped else [layout, "mixed"]:
             left = np.isnan(values)

@@ -89,8 +89,6 @@ def common_unit(cells: list[str]) -> str:
 
 def find_style(column: pa.Array, decimal: str | None) -> tuple[str | None, str]:
     """The decimal mark and the unit of a column of text. `decimal` settles a tie."""
-    if _read_plain(column, decimal) is not None:
-        return decimal, ""
     texts = pc.unique(column).drop_null().to_pylist()
     unit = common_unit([text for text in texts[:200] if fold(text) not in NOT_A_NUMBER])
     return decimal_mark(texts, unit) or decimal, unit
@@ -98,7 +96,7 @@ def find_style(column: pa.Array, decimal: str | None) -> tuple[str | None, str]:
 
 def read_numbers(name: str, column: pa.Array, decimal: str | None, unit: str = "") -> Parsed:
     """A column of text as numbers. `decimal` settles cells such as 1,234."""
-    if (values := _read_plain(column, decimal)) is not None:
+    if (values := read_plain(column, decimal)) is not None:
         return Parsed(values)
     texts, codes = distinct(column)
     bare = [_bare(text, unit) for text in texts]
@@ -121,7 +119,7 @@ def find_sentinel(known: np.ndarray) -> float | None:
     return None
 
 
-def _read_plain(column: pa.Array, decimal: str | None) -> np.ndarray | None:
+def read_plain(column: pa.Array, decimal: str | None) -> np.ndarray | None:
     """The quick way, for a column of bare numbers."""
     if decimal != "." and pc.any(pc.match_substring(column, ".")).as_py():
         return None

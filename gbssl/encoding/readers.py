@@ -1,5 +1,6 @@
 """How the cells of each kind of column become values, in old rows and in new ones."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,8 @@ import pyarrow.compute as pc
 from gbssl.encoding.cells import as_text, distinct, fold, is_list, is_text
 from gbssl.encoding.dates import read_dates, seconds_of
 from gbssl.encoding.numbers import NOT_A_NUMBER, Parsed, read_numbers
+
+_ENDING = re.compile(r"^(-?\d+)\.0$|([^\W\d])\.$")
 
 
 @dataclass(frozen=True)
@@ -104,9 +107,8 @@ def is_numeric(column: pa.Array) -> bool:
 
 
 def level_of(text: str) -> str:
-    """One spelling of a category. A code is the same as 7 and, from a column with gaps, as 7.0."""
-    level = fold(text)
-    return level[:-2] if level.endswith(".0") and level[:-2].isdecimal() else level
+    """One spelling of a category: "Yes." is "yes", and 7.0, from a column with gaps, is 7."""
+    return _ENDING.sub(r"\1\2", fold(text))
 
 
 def split_vectors(column: pa.Array) -> pa.Array:

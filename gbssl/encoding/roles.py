@@ -20,6 +20,7 @@ from gbssl.encoding.numbers import (
     find_sentinel,
     find_style,
     is_number,
+    read_plain,
 )
 from gbssl.encoding.readers import (
     Categories,
@@ -97,6 +98,9 @@ def _mostly(test: Callable[[str], object], cells: list[str]) -> bool:
 
 def _written(name: str, column: pa.Array, is_first: bool, decimal: str | None) -> Role:
     """The role of cells that are stored as text."""
+    if (values := read_plain(column, decimal)) is not None:
+        values = np.where(np.isinf(values), np.nan, values)
+        return _numbers(name, column, is_first, Numbers(decimal), Parsed(values))
     sample = _sample(column)
     if _mostly(_IMAGE.fullmatch, sample):
         return text_role(column)
@@ -185,7 +189,7 @@ def _codes(name: str, column: pa.Array, values: np.ndarray, is_first: bool) -> R
 
 
 def _has_leading_zeros(column: pa.Array) -> bool:
-    return any(re.match(r"\s*0\d\d", text or "") for text in column[:100].to_pylist())
+    return bool(re.search(r"(?m)^\s*0\d\d", "\n".join(column[:100].drop_null().to_pylist())))
 
 
 def _categories(column: pa.Array) -> Role:

@@ -16,6 +16,10 @@ def is_frame(data: Any) -> bool:
     return hasattr(data, "columns") and hasattr(data, "shape") and not is_dask(data)
 
 
+def _is_arrow(frame: Any) -> bool:
+    return hasattr(type(frame), "column_names")
+
+
 def as_frame(data: Any) -> Any:
     """A dict of columns as a pandas frame, and anything else as it is."""
     if not isinstance(data, Mapping) or hasattr(data, "shape"):  # SciPy's DOK format is a dict
@@ -26,7 +30,7 @@ def as_frame(data: Any) -> Any:
 
 
 def column_names(data: Any) -> tuple[str, ...] | None:
-    names = data.column_names if hasattr(data, "column_names") else getattr(data, "columns", None)
+    names = data.column_names if _is_arrow(data) else getattr(data, "columns", None)
     return None if names is None else tuple(map(str, names))
 
 
@@ -38,7 +42,7 @@ def saved_index(names: Sequence[str]) -> dict[int, str]:
 def column_of(frame: Any, place: int) -> Any:
     if hasattr(frame, "iloc"):
         return frame.iloc[:, place]
-    return frame.column(place) if hasattr(frame, "column_names") else frame.to_series(place)
+    return frame.column(place) if _is_arrow(frame) else frame.to_series(place)
 
 
 def with_columns(frame: Any, places: list[int]) -> Any:
@@ -46,7 +50,7 @@ def with_columns(frame: Any, places: list[int]) -> Any:
         return frame
     if hasattr(frame, "iloc"):
         return frame.iloc[:, places]
-    return frame.select(places) if hasattr(frame, "column_names") else frame[:, places]
+    return frame.select(places) if _is_arrow(frame) else frame[:, places]
 
 
 def with_rows(frame: Any, rows: np.ndarray) -> Any:
@@ -89,7 +93,7 @@ def is_raw(data: Any) -> bool:
     if hasattr(data, "iloc"):
         kinds = data.infer_objects().dtypes if (data.dtypes == "object").any() else data.dtypes
         return any(kind.kind not in "biuf" for kind in kinds) or bool(data.isna().to_numpy().any())
-    kinds = data.schema.types if hasattr(data, "column_names") else data.dtypes
+    kinds = data.schema.types if _is_arrow(data) else data.dtypes
     if not all(str(kind).lower().startswith(_NUMERIC_ARROW) for kind in kinds):
         return True
     return any(np.isnan(np.asarray(column_of(data, p), float)).any() for p in range(len(kinds)))

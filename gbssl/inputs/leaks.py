@@ -27,6 +27,7 @@ def label_columns(X: Any, y: Any, labelled: np.ndarray | None = None) -> dict[in
     rows, others = _spread(labelled), np.delete(np.arange(len(given)), labelled)
     labels, names = given[rows].tolist(), column_names(X) or ()
     named = [place for place, name in enumerate(names) if name == str(getattr(y, "name", None))]
+    are_words = isinstance(labels[0], str) and any(map(str.isalpha, labels[0]))
     sample, found = with_rows(X, np.concatenate([rows, _spread(others)])), {}
     for place in sorted({*named, *_candidates(sample, len(rows))}):
         cells = _keys(column_of(sample, place))
@@ -38,7 +39,7 @@ def label_columns(X: Any, y: Any, labelled: np.ndarray | None = None) -> dict[in
         if is_same or (place in named and 2 * agree > len(rows) - cells.count(None)):
             found[place] = "the labels"
             continue
-        if agree == len(rows) >= _BEYOND_CHANCE and isinstance(labels[0], str):
+        if agree == len(rows) >= _BEYOND_CHANCE and are_words:
             found[place] = "repeats the labels"
         elif len(rest) == 1 and len(others) >= 10 and 2 * cells.count(*rest) < len(cells):
             found[place] = "only tells labelled rows from the rest"

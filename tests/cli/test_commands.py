@@ -86,7 +86,7 @@ def test_random_labels_get_a_low_estimate_despite_columns_that_leak(pets, gbssl)
     pets.assign(Kind=kinds, code=kinds, kind_predicted=np.resize(kinds[:60], 80)).to_csv("in.csv")
     summary = gbssl("label in.csv -t Kind -o out.csv")
     assert float(re.search(r"gbssl +([\d.]+)%", summary)[1]) < 50
-    assert "only tells labelled rows from the rest: code" in summary
+    assert "left out, the labels: Kind, code" in summary
 
 
 def test_noise_columns_are_named_as_the_cause_of_a_poor_estimate(pets, gbssl):
@@ -252,10 +252,11 @@ def test_the_command_gives_the_labels_of_the_call(name, data_folder, tmp_path, m
     file = {"numbers": "tables/diamonds", "texts": "texts/atis"}.get(name, f"tables/{name}")
     frame = pd.read_csv(data_folder / f"{file}.csv.xz", nrows=600)
     frame = frame.drop(columns=["color", "clarity"]) if name == "numbers" else frame
-    frame["label"] = frame["label"][:60]
+    frame["truth"], frame["label"] = frame["label"], frame["label"][:60]
     frame.to_csv("in.csv", index=False)
     gbssl("label in.csv --target label --out out.csv")
-    out, result = pd.read_csv("out.csv"), propagate(frame, frame["label"])
+    with pytest.warns(UserWarning, match="'truth' is left out"):
+        out, result = pd.read_csv("out.csv"), propagate(frame, frame["label"])
     assert out.label_predicted.tolist() == result.labels.tolist()
     np.testing.assert_allclose(out.label_confidence, result.confidence, atol=1e-4)
 

@@ -52,7 +52,7 @@ def test_numbers_are_standardised_and_flags_are_not():
         lambda frame: frame.convert_dtypes(),
         lambda frame: frame.astype({"colour": "category", "smoker": bool, "euros": "Sparse"}),
         lambda frame: frame.assign(metres=frame.metres * 1e200, euros=frame.euros + 1e9),
-        lambda frame: frame.assign(colour=[f" {frame.colour[0].upper()}", *frame.colour[1:]]),
+        lambda frame: frame.assign(colour=[f" {frame.colour[0].upper()}.", *frame.colour[1:]]),
         lambda frame: frame.assign(euros=[f"€{frame.euros[0]:,.2f}", *frame.euros[1:]]),
     ],
 )
