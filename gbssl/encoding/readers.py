@@ -75,10 +75,11 @@ class Vectors:
     def read(self, name: str, column: pa.Array) -> Parsed:
         lists = column if is_list(column) else split_vectors(column)
         lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
-        entries = Numbers().read(name, lists.filter(lengths == self.width).flatten())
+        whole = np.flatnonzero(lengths == self.width)
+        entries = Numbers().read(name, lists.take(whole).flatten())
         vectors = np.full((len(column), self.width), np.nan, np.float32)
-        vectors[lengths == self.width] = entries.values.reshape(-1, self.width)
-        vectors[np.flatnonzero(lengths == self.width)[entries.unreadable // self.width]] = np.nan
+        vectors[whole] = entries.values.reshape(-1, self.width)
+        vectors[whole[entries.unreadable // self.width]] = np.nan
         return Parsed(vectors, np.flatnonzero((lengths > 0) & np.isnan(vectors).all(axis=1)))
 
 
