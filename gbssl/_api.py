@@ -43,7 +43,7 @@ from gbssl.inputs import (
     saved_index,
     with_columns,
 )
-from gbssl.methods import METHODS, Problem, run_method, warn_of_shortfalls
+from gbssl.methods import METHODS, Problem, run_auto, run_method, warn_of_shortfalls
 from gbssl.result import Result
 from gbssl.solvers import SolverOptions
 
@@ -90,8 +90,9 @@ def propagate(
         unless it is fitted already.
     embed : str, path or callable, optional
         A pretrained model for texts or paths of images, as in `Encoder`.
-    method : {"auto", "lgc", "gfhf", "lnp", "harmonic", "poisson", "anchor"}
-        "auto" needs no tuning. A named method is its published formula and nothing more.
+    method : {"auto", "diffusion", "lgc", "gfhf", "lnp", "harmonic", "poisson", "anchor"}
+        "auto" pools several models by how well they do on held-out labels, and needs no tuning.
+        "diffusion" is its graph model alone. Each other method is its published formula.
     solver : {"auto", "neumann", "cg", "direct", "svd", "nystrom", "takahashi"}
         "auto" iterates until the error is proved to be within `tol`.
     alpha : float, optional
@@ -107,7 +108,7 @@ def propagate(
     k, sigma, metric, search : optional
         As in `knn_graph`.
     prior : "uniform" or mapping, optional
-        The share of each class among all rows, for method="auto".
+        The share of each class among all rows, for "auto" and "diffusion".
     unlabeled : optional
         The marker for no label, in place of -1. NaN, None, pd.NA, "" and masked entries always
         mean no label.
@@ -171,7 +172,8 @@ def propagate(
         seconds = {} if isinstance(X, Graph) else dict(graph.origin.seconds)
         with graph.backend.session():
             with timing(seconds, "solve"):
-                outcome = run_method(kind(Problem(graph, labels, options, alpha, shares, anchors)))
+                problem = Problem(graph, labels, options, alpha, shares, anchors)
+                outcome = run_auto(problem) if method == "auto" else run_method(kind(problem))
             warn_of_shortfalls(outcome)
             return Result(outcome, home, seconds)
 

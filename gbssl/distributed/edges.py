@@ -73,6 +73,9 @@ class BlockEdges:
         name = compute(device_task(self.strips.backend, attrgetter("name")))[0]
         return f"{name}, {'one Dask worker' if self.is_whole else 'Dask row blocks'}"
 
+    def local(self) -> LocalEdges:
+        return LocalEdges(self.weights, self.directed)
+
     @cached_property
     def weights(self) -> Sparse:
         advice = "propagate can use the graph where it is."

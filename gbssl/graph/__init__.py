@@ -6,6 +6,7 @@ from gbssl.graph.graph import Graph
 from gbssl.graph.lists import NeighborLists
 from gbssl.graph.simplex import lnp_weights, minimise_on_simplex
 from gbssl.graph.space import LocalSpace, Recipe, Space
+from gbssl.graph.transform import systematic_sample
 
 __all__ = [
     "Edges",
@@ -19,4 +20,5 @@ __all__ = [
     "lnp_weights",
     "minimise_on_simplex",
     "step_costs",
+    "systematic_sample",
 ]

@@ -22,6 +22,9 @@ class Edges(Protocol):
     def weights(self) -> Sparse:
         """The whole matrix, brought to the caller."""
 
+    def local(self) -> "LocalEdges":
+        """The same edges with the caller, for many small steps on a small graph."""
+
     @property
     def transition(self) -> Transition: ...
 
@@ -67,6 +70,9 @@ class LocalEdges:
     def __str__(self) -> str:
         count = self.weights.nnz if self.directed else self.weights.nnz // 2
         return f"{self.size:,} rows and {count:,}{' directed' * self.directed} edges"
+
+    def local(self) -> "LocalEdges":
+        return self
 
     @cached_property
     def transition(self) -> LocalTransition:

@@ -13,7 +13,7 @@ from gbssl.backends import Array, move
 from gbssl.graph.edges import Edges, LocalEdges
 from gbssl.graph.lists import NeighborLists, Pending
 from gbssl.graph.simplex import lnp_weights
-from gbssl.graph.transform import Transform
+from gbssl.graph.transform import Transform, random_positions
 from gbssl.inputs import (
     FeatureInfo,
     Features,
@@ -115,10 +115,14 @@ class Space(ABC):
         return find_copies(self.raw)
 
     @cached_property
+    def positions(self) -> Array:
+        """Of all rows along one direction, to sample them without regard to their order."""
+        return random_positions(self.raw, self.recipe.seed)
+
+    @cached_property
     def transform(self) -> Transform:
-        return Transform(
-            _firsts(self.raw, self.equal_rows), self.recipe.seed, self.features.encoding
-        )
+        rows, positions = _firsts(self.raw, self.equal_rows), self.positions[self.equal_rows.firsts]
+        return Transform(rows, positions, self.recipe.seed, self.features.encoding)
 
     @cached_property
     def _distinct(self) -> tuple[Copies, Any]:
@@ -185,11 +189,15 @@ class Space(ABC):
 
     def locate(self, new: Features) -> Points:
         """New rows as points that can be compared with `points`."""
+        located = self.like_raw(new)
+        return self.transform.apply(located) if self.recipe.is_adaptive else located
+
+    def like_raw(self, new: Features) -> Points:
+        """New rows in the form of `raw`."""
         new = self.conformed(new)
         if self.recipe.metric != "cosine":
             new = replace(new, peak=self.features.peak)  # the same peak gives the same scale
-        located = as_points(new, self.recipe.metric)
-        return self.transform.apply(located) if self.recipe.is_adaptive else located
+        return as_points(new, self.recipe.metric)
 
 
 def _firsts(rows: Rows, copies: Copies) -> Rows:

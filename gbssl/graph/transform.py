@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from gbssl.backends import Array
+from gbssl.backends import Array, backend_of
 from gbssl.graph.columns import ColumnScaler
 from gbssl.graph.projection import fit_projection
 from gbssl.graph.words import WordWeights, are_words
@@ -21,7 +21,9 @@ class Transform:
     scaled column by column, then projected. Either way the values decide, not their storage.
     """
 
-    def __init__(self, points: Rows, seed: int, encoding: Encoding | None = None) -> None:
+    def __init__(
+        self, points: Rows, positions: Array, seed: int, encoding: Encoding | None = None
+    ) -> None:
         """What an encoder has weighted or scaled, as its `encoding` says, is not done again."""
         is_weighted = encoding is not None and encoding.terms > 0
         is_scaled = encoding is not None and encoding.is_scaled
@@ -30,7 +32,7 @@ class Transform:
         if is_weighted or len(points) < 3:
             return
         rng = np.random.default_rng(seed)
-        sample = points.gather(_systematic_sample(points, rng))
+        sample = points.gather(systematic_sample(positions, _SAMPLE_ROWS))
         counts = sample.column_counts()
         if not is_scaled and are_words(sample, counts):
             self._words = WordWeights(points)
@@ -60,16 +62,17 @@ class Transform:
         return points_of(values)
 
 
-def _systematic_sample(points: Rows, rng: np.random.Generator) -> Array:
-    """A sample that does not depend on the order of the rows, nor on their units or origin.
+def random_positions(points: Rows, seed: int) -> Array:
+    """Where each row lies along a random direction: an order that no units or origin change."""
+    direction = points.backend.upload(np.random.default_rng(seed).standard_normal(points.width))
+    return points.backend.xp.concatenate(points.blockwise(partial(_positions, direction)))
 
-    It takes even steps along a random direction.
-    """
-    backend, xp = points.backend, points.backend.xp
-    direction = backend.upload(rng.standard_normal(points.width))
-    positions = xp.concatenate(points.blockwise(partial(_positions, direction)))
-    order, count = xp.argsort(positions, stable=False), min(len(points), _SAMPLE_ROWS)
-    return order[(2 * xp.arange(count) + 1) * len(points) // (2 * count)]
+
+def systematic_sample(positions: Array, size: int) -> Array:
+    """Up to `size` rows, in even steps along their positions."""
+    xp, n = backend_of(positions).xp, positions.shape[0]
+    order, count = xp.argsort(positions, stable=False), min(n, size)
+    return order[(2 * xp.arange(count) + 1) * n // (2 * count)]
 
 
 def _positions(direction: Array, points: Points) -> Array:

@@ -1,15 +1,17 @@
 """Methods: which system each one solves, and how it reads the scores."""
 
 from gbssl.methods.anchor import Anchor
-from gbssl.methods.auto import Auto
+from gbssl.methods.auto import ModelReport, Pooled, run_auto
 from gbssl.methods.base import Columns, Method, Problem
 from gbssl.methods.diffusion import Diffusion
 from gbssl.methods.harmonic import Harmonic
 from gbssl.methods.poisson import Poisson
+from gbssl.methods.resolvent import Resolvent
 from gbssl.methods.run import (
     BATCH_SCORES,
     WHOLE_SCORES,
     Outcome,
+    Ranking,
     rank,
     run_method,
     solve_batches,
@@ -17,8 +19,8 @@ from gbssl.methods.run import (
 )
 from gbssl.methods.spreading import GFHF, LGC, LNP
 
-METHODS: dict[str, type[Method]] = {
-    method.name: method for method in (Auto, LGC, GFHF, LNP, Harmonic, Poisson, Anchor)
+METHODS: dict[str, type[Method]] = {"auto": Diffusion} | {
+    method.name: method for method in (Diffusion, LGC, GFHF, LNP, Harmonic, Poisson, Anchor)
 }
 
 __all__ = [
@@ -26,11 +28,15 @@ __all__ = [
     "METHODS",
     "WHOLE_SCORES",
     "Columns",
-    "Diffusion",
     "Method",
+    "ModelReport",
     "Outcome",
+    "Pooled",
     "Problem",
+    "Ranking",
+    "Resolvent",
     "rank",
+    "run_auto",
     "run_method",
     "solve_batches",
     "warn_of_shortfalls",

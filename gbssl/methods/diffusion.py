@@ -1,131 +1,121 @@
-"""Damped diffusion over a whole graph, accurate even where very little arrives."""
+"""The default's graph model: each class's labels spread into a density over the rows."""
 
-import math
-from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from gbssl.backends import Array
-from gbssl.graph import Graph
-from gbssl.solvers import Solution, SolverOptions, System, Transition, prepare_solver
+from gbssl.backends import Array, Sparse, to_host
+from gbssl.methods.base import Columns, Method, Problem
+from gbssl.methods.resolvent import Resolvent
+from gbssl.methods.shares import shares_from_counts
+from gbssl.solvers import Solution
 
-# Real errors are a tenth of their bounds, or less.
-_CLEAR = 4  # a score this many times its bound can be trusted
-_ANCHOR = 12  # and this many times, can be the boundary of a follow-up solve
-_FOLLOW_UPS = 16
-_FINE = SolverOptions(tol=1e-7)
+_LEAST_DEGREE = 0.1  # of the mean: a label on such an outlier spreads half as much
+_SHARE_POWER = 0.7  # diffusion blurs likelihoods, so a full prior would overrule them
+_WALK_LENGTHS = 5, 1000
+_FAINT, _MOST_FAINT = 0.08, 0.25  # a walk is too short if this share of rows gets under that mass
+_STRETCH = 60
+_WORK = 4e7  # rows x columns x the root of the walk length, to which iterations are proportional
 
 
-class Diffusion:
-    """G = (I - alpha T)^-1 B, for sources B that are not negative."""
+class Diffusion(Method):
+    """F = D^1/2 G diag(w), with G = (I - alpha T)^-1 B.
 
-    def __init__(
-        self, graph: Graph, alpha: float, options: SolverOptions, rooted: bool = False
-    ) -> None:
-        self.graph, self.alpha, self.options = graph, alpha, options
-        self.transition = graph.edges.transition
-        self.system = System(self.transition, alpha, rooted)
+    B holds 1 / degree for each label, and w scales each column of G to a mean of share^0.7.
+    """
 
-    def _solver(self) -> Callable[[Array], Solution]:
-        """A graph keeps its latest factors or eigenvectors for the next round of labels."""
-        if self.options.name in ("auto", "cg", "neumann"):
-            return prepare_solver(self.system, self.options)
-        latest: dict[object, Callable[[Array], Solution]] = self.graph.prepared("solver", dict)
-        key = self.alpha, self.system.rooted, self.options
-        if (solve := latest.get(key)) is None:
-            latest.clear()
-            solve = latest[key] = prepare_solver(replace(self.system), self.options)
-        return solve
+    name = "diffusion"
+    options = "alpha", "prior"
 
-    def solve(self, sources: Array) -> Solution:
-        solution = self._solver()(sources)
-        if self.options.converges:  # the exact answer has no negative entry
-            self.transition.backend.xp.maximum(solution.values, 0, out=solution.values)
-        return solution
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        shares = problem.prior
+        self.shares = shares_from_counts(self.labels.counts).mean if shares is None else shares
+        self.prior_weights = np.maximum(self.shares / self.shares.max(), 1e-4) ** _SHARE_POWER
+        self._class_weights = np.zeros(len(self.shares))
+        self._set_alpha(
+            problem.alpha or 1 - 1 / walk_length(len(self.graph), len(self.labels.rows))
+        )
 
-    def resolve(
-        self, solution: Solution, sources: Array, reachable: Callable[[], np.ndarray] | None
-    ) -> tuple[Array, Array]:
-        """G with its faint rows solved again, and a mask of the rows that can be trusted.
+    def _set_alpha(self, alpha: float) -> None:
+        self.chosen["alpha"] = alpha
+        self.resolvent = Resolvent(self.graph, alpha, self.problem.solver, rooted=True)
 
-        Far from every label, values fall below the error of the solve. Solving for those rows
-        alone, with the others as their boundary, resolves several more orders of magnitude each
-        time. `reachable` gives the rows with a path to a source; None skips the follow-up.
+    @cached_property
+    def source_rows(self) -> np.ndarray:
+        """Where each label enters the graph: equal rows hang from the first, and share it."""
+        space, rows = self.graph.space, self.labels.rows
+        if space is None or not space.recipe.is_adaptive or space.copies.all_distinct:
+            return rows
+        firsts, groups = map(to_host, space.copies)
+        return np.where(groups[rows] < 0, rows, np.append(firsts, 0)[groups[rows]])
+
+    @cached_property
+    def _strengths(self) -> np.ndarray:
+        degrees = self.resolvent.transition.degrees
+        own = degrees[self.backend.upload(self.source_rows)] / degrees.mean()
+        return 1 / (to_host(own) + _LEAST_DEGREE)
+
+    @cached_property
+    def sources(self) -> Sparse:
+        """B, on the host."""
+        from scipy.sparse import csr_array
+
+        places, shape = (self.source_rows, self.labels.codes), (len(self.graph), len(self.shares))
+        return csr_array((self._strengths, places), shape=shape)
+
+    def solve(self, classes: slice) -> Columns:
+        backend, n, is_whole = self.backend, len(self.graph), self.is_whole(classes)
+        rows, sources = (
+            np.unique(self.source_rows),
+            backend.xp.zeros((n, len(self.shares[classes]))),
+        )
+        sources[backend.upload(rows)] = backend.upload(self.sources[rows][:, classes].toarray())
+        solution = self.resolvent.solve(sources)
+        if is_whole and (alpha := self._longer_walk(solution)):
+            self._set_alpha(alpha)
+            solution = self.resolvent.solve(sources)
+        reachable = (lambda: self.reachable) if is_whole else None
+        spread, resolved = self.resolvent.resolve(solution, sources, reachable)
+        del sources
+        weights = self._class_weights[classes] = self._to_unit_mean(spread, classes)
+        bound = solution.status.error_bound
+        status = replace(solution.status, error_bound=bound and bound * float(weights.max()))
+        mass = spread * backend.upload(weights)
+        scores = solution.values * backend.upload(weights)
+        scores *= self.resolvent.transition.roots[:, None]
+        return Columns(scores, mass, resolved, status)
+
+    def _to_unit_mean(self, spread: Array, classes: slice) -> np.ndarray:
+        """As a density, a class does not gain by having more labels."""
+        totals = to_host(self.backend.xp.ones(len(self.graph)) @ spread)
+        return self.prior_weights[classes] * len(self.graph) / np.where(totals > 0, totals, np.inf)
+
+    def _longer_walk(self, solution: Solution) -> float | None:
+        """A larger alpha, if many rows that could be reached got hardly any mass.
+
+        On a thin shape a short walk gets nowhere, so the nearest label wins even across a narrow
+        neck. A long one evens out the classes' sizes, so it is no use if they are known to differ.
         """
-        backend, xp = self.transition.backend, self.transition.backend.xp
-        values, errors = solution.values, solution.row_errors
-        if not self.options.converges:
-            values = xp.maximum(values, 0)
-            if self.options.name not in ("svd", "nystrom"):
-                return values, backend.row_peaks(values) > 0
-            # Eigenvectors leak rounding error into rows that no label reaches.
-            resolved = backend.row_peaks(values) * self.transition.roots
-            resolved = resolved > 1e-12 * resolved.max()
-            return values, resolved & backend.upload(reachable()) if reachable else resolved
-        peaks = backend.row_peaks(values)
-        resolved = peaks > _CLEAR * errors
-        if reachable is None or bool(resolved.all()):
-            return values, resolved
-        connected = backend.upload(reachable())
-        if bool((resolved | ~connected).all()):
-            return values, resolved
-        values, transition = values.copy(), self.transition
-        rows, faint = xp.arange(transition.size), connected & (peaks <= _ANCHOR * errors)
-        current = values
-        for depth in range(_FOLLOW_UPS):
-            inside = xp.flatnonzero(faint)
-            boundary, current = current * ~faint[:, None], current[inside]
-            sources = self.alpha * transition.step_from(inside, boundary) + sources[inside]
-            transition, rows = transition.within(inside), rows[inside]
-            if float(sources.max()) < 1e-280:
-                break
-            # Most faint rows are only a little too faint, so the first correction is a rough one.
-            system, options = (
-                System(transition, self.alpha),
-                SolverOptions(tol=1e-6 if depth else 0.01),
-            )
-            update, errors, _ = prepare_solver(system, options)(system.residual(current, sources))
-            errors = errors + 3 * transition.rounding * system.inverse_norm_bound * current.max()
-            current = xp.maximum(current + update, 0)
-            peaks = backend.row_peaks(current)
-            clear, faint = peaks > _CLEAR * errors, peaks <= _ANCHOR * errors
-            values[rows[clear]], resolved[rows[clear]] = current[clear], True
-            pace = 1 - float(faint.mean())
-            if bool(clear.all()) or pace == 0 or (depth and pace * _FOLLOW_UPS < 1):
-                break
-        return values, resolved
+        n, counts, length = len(self.graph), self.labels.counts, 1 / (1 - self.resolvent.alpha)
+        affordable = (_WORK / (n * (len(counts) + 8))) ** 2  # a product costs 8 columns to start
+        longer = min(_STRETCH * length, affordable)
+        is_even = self.shares.max() <= 2 * self.shares.min()
+        if self.problem.alpha or not self.converges or not is_even or longer <= length:
+            return None
+        weights = self._to_unit_mean(solution.values, slice(None)) / self.prior_weights
+        mass = solution.values @ self.backend.upload(weights * counts / counts.sum())
+        enough = int((mass >= _FAINT).sum()) / (1 - _MOST_FAINT)
+        # Finding the reachable rows is a search on the host, so it comes last.
+        return 1 - 1 / longer if enough < n and enough < self.reachable.sum() else None
 
-    def inverse_row(self, row: int) -> Array:
-        """One row of (I - alpha T)^-1, or of the approximation that the solver stands for."""
-        if not self.transition.symmetric:
-            return self.transition.run(_directed_inverse_row, self.alpha, row, self.options)
-        fine = Diffusion(self.graph, self.alpha, _FINE) if self.options.converges else self
-        unit = unit_column(self.transition, row)
-        solution = fine.solve(unit)
-        column = solution.values
-        if self.options.converges:
-            column, _ = fine.resolve(solution, unit, lambda: self.graph.reaching(np.array([row])))
-        return (
-            column[:, 0] * self.transition.degrees / self.transition.degrees[row]
-        )  # a walk is reversible
+    def influence(self, row: int) -> np.ndarray:
+        arriving = self.resolvent.inverse_row(row) * self.resolvent.transition.roots[row]
+        arriving = to_host(arriving[self.backend.upload(self.source_rows)])
+        return arriving * self._strengths * self._class_weights[self.labels.codes]
 
 
-def unit_column(transition: Transition, row: int) -> Array:
-    unit = transition.backend.xp.zeros((transition.size, 1))
-    unit[row] = 1
-    return unit
-
-
-def _directed_inverse_row(
-    transition: Transition, alpha: float, row: int, options: SolverOptions
-) -> Array:
-    """The series on the transpose. No term is negative, so tiny entries keep their digits."""
-    if not options.converges and options.terms is None:
-        raise ValueError(f"solver={options.name!r} cannot explain LNP's rows; use the default.")
-    step = transition.backend.product(transition.local().matrix.T.tocsr())
-    terms = math.ceil(math.log(1e-9) / math.log(alpha)) if options.terms is None else options.terms
-    values = unit = unit_column(transition, row)
-    for _ in range(terms):
-        values = step(values, alpha, unit)
-    return values[:, 0]
+def walk_length(rows: int, labels: int) -> float:
+    """The mean number of steps, 1 / (1 - alpha): a third of the rows that there are to a label."""
+    return float(np.clip(rows / labels / 3, *_WALK_LENGTHS))

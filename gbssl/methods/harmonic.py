@@ -4,8 +4,8 @@ import numpy as np
 
 from gbssl.backends import to_host
 from gbssl.methods.base import Columns, Method, Problem
-from gbssl.methods.diffusion import unit_column
 from gbssl.methods.laplacian import Grounded
+from gbssl.methods.resolvent import unit_column
 
 
 class Harmonic(Method):

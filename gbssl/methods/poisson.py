@@ -7,8 +7,8 @@ import numpy as np
 from gbssl._support import refuse_options
 from gbssl.backends import HOST, Array, to_host
 from gbssl.methods.base import Columns, Method, Problem
-from gbssl.methods.diffusion import unit_column
 from gbssl.methods.laplacian import Grounded
+from gbssl.methods.resolvent import unit_column
 
 
 class Poisson(Method):

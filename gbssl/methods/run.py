@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,10 +13,14 @@ from gbssl.backends import Array, backend_of, spans, to_host
 from gbssl.methods.base import Columns, Method
 from gbssl.solvers import Status
 
-WHOLE_SCORES = 2**26  # the largest n x c that is solved at once
+if TYPE_CHECKING:
+    from gbssl.methods.auto import Pooled
+
+WHOLE_SCORES = 2**25  # the largest n x c that is solved at once
 BATCH_SCORES = 2**24
-_BYTES_A_SCORE = 64  # over all the work arrays of a solve
+_BYTES_A_SCORE = 48  # over all the work arrays of a solve
 _KEPT_CLASSES = 5
+PRUNED = "pruned series"  # the default's solver among very many classes, which proves no bound
 
 
 class Ranking(NamedTuple):
@@ -31,35 +35,52 @@ class Outcome:
     """What a run found. Row i has the probabilities `mass[sources[i]] / totals[sources[i]]`."""
 
     method: Method
-    whole: Columns | None
-    """None if the classes were solved in batches, which keeps only their `ranking`."""
-    ranking: Ranking
+    scores: Array | None
+    """(n, c), or None if the classes were not all solved at once."""
+    mass: Array | Ranking
+    """(n, c), or only each row's best classes."""
     totals: Array
     sources: Array
     """The row itself, or the nearest resolved row where no solve resolved it."""
     unreached: Array
     status: Status
+    pooled: "Pooled | None" = None
+    """The default's models. With them, `method` is the diffusion, and a ranking is complete."""
 
 
-def run_method(method: Method, ranked: int | None = None) -> Outcome:
-    """Solve, and rank each row's `ranked` best classes."""
-    backend, xp, n = method.backend, method.backend.xp, len(method.graph)
-    batches = _batches(method)
-    ranked = ranked or (1 if len(batches) == 1 else min(_KEPT_CLASSES, batches[-1].stop))
-    ranking, totals, resolved, statuses = None, xp.zeros(n), xp.zeros(n, dtype=bool), []
+def run_method(method: Method, ranked: int = _KEPT_CLASSES) -> Outcome:
+    """Solve. Batches of classes keep each row's `ranked` best, or with 0, all of them."""
+    xp, n = method.backend.xp, len(method.graph)
+    count, totals, resolved = len(method.labels.classes), xp.zeros(n), xp.zeros(n, dtype=bool)
+    scores, mass, statuses = None, None, []
     for batch, columns in solve_batches(method):
-        ranking = rank(columns.mass, ranked, batch.start, ranking)
+        if method.is_whole(batch):
+            scores, mass = columns.scores, columns.mass
+        elif ranked:
+            mass = rank(columns.mass, min(ranked, count), batch.start, mass)
+        else:
+            mass = xp.empty((n, count), dtype=np.float32) if mass is None else mass
+            mass[:, batch] = columns.mass
         totals += columns.mass @ xp.ones(batch.stop - batch.start)
         resolved |= columns.resolved
         statuses.append(_with_rounding(columns, method.graph.dtype))
-    assert ranking is not None
-    resolved &= totals > 0
+    sources, unreached = follow_resolved(method, resolved & (totals > 0))
+    totals = xp.where(totals > 0, totals, 1)
+    return Outcome(method, scores, mass, totals, sources, unreached, reduce(add, statuses))
+
+
+def follow_resolved(method: Method, resolved: Array) -> tuple[Array, Array]:
+    """For each row the resolved row that it follows, and a mask of those with no path to one."""
+    backend = method.backend
     resolved[method.labelled] = True
-    sources, unreached = xp.arange(n), ~resolved
-    if method.converges and bool(unreached.any()):
-        sources, unreached = map(backend.upload, _nearest_resolved(method, to_host(resolved)))
-    whole, totals = columns if len(batches) == 1 else None, xp.where(totals > 0, totals, 1)
-    return Outcome(method, whole, ranking, totals, sources, unreached, reduce(add, statuses))
+    sources = backend.xp.arange(len(method.graph))
+    if not method.converges or bool(resolved.all()):
+        return sources, ~resolved
+    known = to_host(resolved)
+    if (method.reachable & ~known).any():
+        nearest = backend.upload(method.graph.edges.nearest_target(np.flatnonzero(known)))
+        sources = backend.xp.where(nearest < 0, sources, nearest)
+    return sources, backend.upload(~(method.reachable | known))
 
 
 def warn_of_shortfalls(outcome: Outcome) -> None:
@@ -72,22 +93,21 @@ def warn_of_shortfalls(outcome: Outcome) -> None:
             " connected rows"
         )
         warn(f"{count:,} of {n:,} rows {cause}; result.unreached marks them.", UnreachedWarning)
-    if should_converge and not outcome.status.converged:
+    if should_converge and outcome.status.solver != PRUNED and not outcome.status.converged:
         warn(
             "The solve could not be proved to meet its tolerance, because tol is too small or "
             "the graph too ill-conditioned. See result.report."
         )
 
 
-def _batches(method: Method) -> list[slice]:
-    n, count = len(method.graph), len(method.labels.classes)
-    fits = n * count <= BATCH_SCORES or _BYTES_A_SCORE * n * count < method.backend.free_bytes()
-    return spans(count, count if n * count <= WHOLE_SCORES and fits else BATCH_SCORES // n)
-
-
 def solve_batches(method: Method) -> Iterator[tuple[slice, Columns]]:
-    with Progress("Classes", len(method.labels.classes)) as progress:
-        for batch in _batches(method):
+    """The batches depend on the sizes alone, so that free memory cannot change an answer."""
+    n, count = len(method.graph), len(method.labels.classes)
+    batches = spans(count, count if n * count <= WHOLE_SCORES else BATCH_SCORES // n)
+    needed, work = _BYTES_A_SCORE * n * batches[0].stop, f"Solving for {n:,} x {count:,} scores"
+    method.backend.require_memory(needed, work, "Free some, or label fewer rows at a time.")
+    with Progress("Classes", count) as progress:
+        for batch in batches:
             yield batch, method.solve(batch)
             progress.show(batch.stop)
 
@@ -119,12 +139,3 @@ def _with_rounding(columns: Columns, dtype: np.dtype) -> Status:
     largest = float(backend_of(columns.scores).column_peaks(columns.scores).max())
     bound = columns.status.error_bound + largest * float(np.finfo(dtype).eps)
     return replace(columns.status, error_bound=bound)
-
-
-def _nearest_resolved(method: Method, resolved: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each row the resolved row that it follows, and a mask of those with no path to one."""
-    sources = np.arange(len(resolved))
-    if (method.reachable & ~resolved).any():
-        nearest = method.graph.edges.nearest_target(np.flatnonzero(resolved))
-        sources = np.where(nearest < 0, sources, nearest)
-    return sources, ~(method.reachable | resolved)

@@ -1,75 +1,39 @@
-"""How much of the data each class holds, and votes that respect it.
+"""What the numbers of labels say about the sizes of the classes."""
 
-A block of votes has a row for each row of the data, proportional to its belief in each class.
-"""
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from gbssl.backends import Array, backend_of, to_host
-
-_CHANCE = 1.25  # counts this many times as uneven as chance would make them still count as even
-_SPARE = 0.3  # labels a class that are assumed on top, so that no share is zero
-_MIXTURE_STEPS = 12
-_LIGHTEST = 1e-12
+# Dirichlet priors, equally likely beforehand: from classes of any sizes to nearly even ones.
+_CONCENTRATIONS = np.array([[0.5], [2], [8], [100]])
+_LEAST_CHANCE = 0.25  # random draws seldom vary by less than this share of what chance would
 
 
-def shares_from_counts(counts: np.ndarray) -> np.ndarray:
-    """Every class has a first label however rare it is, so only the others are evidence."""
-    return _shrunk(counts - 1)
+class Shares(NamedTuple):
+    mean: np.ndarray
+    """The posterior mean of each class's share of the rows."""
+    strength: float
+    """How many labels a class that estimate is worth."""
 
 
-def estimate_shares(densities: Array, counts: np.ndarray) -> np.ndarray:
-    """Pool the label counts with the mixture of the classes' densities that best fits all rows.
+def shares_from_counts(counts: np.ndarray) -> Shares:
+    """The posterior of a Dirichlet-multinomial model, averaged over its concentration.
 
-    Even counts are left out: they may only mean that somebody labelled ten of each.
+    Every class has a first label however rare it is, so only the others are evidence. Counts that
+    are more even than chance would make them are discounted: somebody labelled ten of each.
     """
-    xp, classes = backend_of(densities).xp, len(counts)
-    mixture = xp.ones(classes)
-    for _ in range(_MIXTURE_STEPS):  # expectation maximisation
-        mixture = territory(densities, mixture)
-    extra, worth = counts - 1, (counts.sum() + 3 * classes) / 2  # in labels
-    return _shrunk(_unevenness(extra) * extra + worth * to_host(mixture))
+    classes, extra = len(counts), np.maximum(counts - 1.0, 0)
+    by_chance = extra.mean() * (1 - 1 / classes)
+    randomness = min(extra.var() / (_LEAST_CHANCE * by_chance), 1) if by_chance else 0
+    before = np.repeat(_CONCENTRATIONS, classes, axis=1)
+    after = before + randomness * extra
+    log_evidence = _log_beta(after) - _log_beta(before)
+    posterior = np.exp(log_evidence - log_evidence.max())
+    posterior /= posterior.sum()
+    mean = posterior @ (after / after.sum(axis=1, keepdims=True))
+    return Shares(mean, float(1 / (posterior @ (1 / after.mean(axis=1)))))
 
 
-def _shrunk(counts: np.ndarray) -> np.ndarray:
-    """Shares from counts, drawn toward equal ones by the part of their spread that is chance."""
-    trust = _unevenness(counts)
-    return trust * counts / max(counts.sum(), 1) + (1 - trust) / len(counts)
-
-
-def _unevenness(counts: np.ndarray) -> float:
-    total, classes = counts.sum(), len(counts)
-    spread = ((counts - total / classes) ** 2).sum()
-    chance = _CHANCE * total * (1 - 1 / classes)
-    return min(1 - chance / spread, total / (total + _SPARE * classes)) if spread > chance else 0
-
-
-def territory(votes: Array, weights: Array) -> Array:
-    """The share of all belief that goes to each class, once its votes are weighted."""
-    won = weights * (reciprocal(votes @ weights) @ votes)
-    return won * reciprocal(won.sum())
-
-
-def sinkhorn_scale(votes: Array, shares: Array, steps: int = 6) -> Array:
-    """Beliefs whose classes are weighted to win about these shares. Overwrites `votes`.
-
-    The weights are bounded: they move a doubtful border, and do not break into a clear cluster.
-    """
-    xp = backend_of(votes).xp
-    weights = xp.ones(votes.shape[1])
-    for _ in range(steps):
-        weights *= shares / xp.maximum(territory(votes, weights), 1e-30)
-        weights = xp.maximum(weights / weights.max(), _LIGHTEST)
-    votes *= weights
-    return beliefs(votes)
-
-
-def beliefs(votes: Array) -> Array:
-    """`votes`, scaled in place so that each row sums to 1, or to 0 if it has none."""
-    votes *= reciprocal(votes @ backend_of(votes).xp.ones(votes.shape[1]))[:, None]
-    return votes
-
-
-def reciprocal(values: Array) -> Array:
-    """1 / values, and zero for zero."""
-    return (values > 0) / backend_of(values).xp.maximum(values, 1e-300)
+def _log_beta(rows: np.ndarray) -> np.ndarray:
+    return np.array([sum(map(math.lgamma, row)) - math.lgamma(sum(row)) for row in rows.tolist()])

@@ -6,7 +6,7 @@ import numpy as np
 
 from gbssl.backends import to_host
 from gbssl.methods.base import Columns, Method, Problem
-from gbssl.methods.diffusion import Diffusion
+from gbssl.methods.resolvent import Resolvent
 
 PAPER_ALPHA = 0.99
 
@@ -18,21 +18,21 @@ class _Spreading(Method):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         alpha = self.chosen["alpha"] = problem.alpha or PAPER_ALPHA
-        self.diffusion = Diffusion(self.graph, alpha, problem.solver, self.rooted)
-        roots = self.diffusion.transition.roots
+        self.resolvent = Resolvent(self.graph, alpha, problem.solver, self.rooted)
+        roots = self.resolvent.transition.roots
         self._scale = roots if self.rooted else self.backend.xp.ones_like(roots)
 
     def solve(self, classes: slice) -> Columns:
         one_hot = self.backend.upload(self.labels.one_hot(classes))
         sources = self.on_labelled_rows(one_hot / self._scale[self.labelled][:, None])
-        solution = self.diffusion.solve(sources)
+        solution = self.resolvent.solve(sources)
         reachable = (lambda: self.reachable) if self.is_whole(classes) else None
-        mass, resolved = self.diffusion.resolve(solution, sources, reachable)
+        mass, resolved = self.resolvent.resolve(solution, sources, reachable)
         scores = solution.values * self._scale[:, None] if self.rooted else solution.values
         return Columns(scores, mass, resolved, solution.status)
 
     def influence(self, row: int) -> np.ndarray:
-        shares = self.diffusion.inverse_row(row) * self._scale[row] / self._scale
+        shares = self.resolvent.inverse_row(row) * self._scale[row] / self._scale
         return to_host(shares[self.labelled])
 
 

@@ -1,11 +1,11 @@
 """The given labels behind one row's result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from gbssl.methods import Method
+from gbssl.methods import Outcome
 
 _SHOWN = 5
 
@@ -24,26 +24,41 @@ class Explanation:
     contributions: np.ndarray
     """What each label adds to the row's linear score for that label's class."""
 
+    rival: Any = None
+    """Under the default method, the likeliest other class."""
+    models: dict[str, float] = field(default_factory=dict)
+    """Each model's part, and the prior's, in the log odds of `label` against `rival`."""
+
     @property
     def shares(self) -> np.ndarray:
         """Contributions as parts of their total magnitude."""
         return self.contributions / (np.abs(self.contributions).sum() or 1)
 
     def __repr__(self) -> str:
-        if len(self.rows) == 0:
+        if len(self.rows) == 0 and not self.models:
             return f"No label reaches row {self.row}."
         leading = zip(self.rows[:_SHOWN], self.labels.tolist(), self.shares, strict=False)
         lines = [f"  {share:6.1%}  row {row}, labelled {label!r}" for row, label, share in leading]
         if len(self.rows) > _SHOWN:
             lines.append(f"  {self.shares[_SHOWN:].sum():6.1%}  {len(self.rows) - _SHOWN} others")
-        return "\n".join([f"Row {self.row} is {self.label!r}. What reaches it:", *lines])
+        title = f"Row {self.row} is {self.label!r}."
+        if not self.models:
+            return "\n".join([f"{title} What reaches it:", *lines])
+        parts = [f"  {part:+6.2f}  {name}" for name, part in self.models.items()]
+        odds = f"{title} Each model's part in its log odds against {self.rival!r}:"
+        return "\n".join(
+            [odds, *parts, "What reaches it over the graph:", *(lines or ["  nothing"])]
+        )
 
 
-def explain_row(method: Method, row: int, code: int, label: Any) -> Explanation:
-    given = method.labels
+def explain_row(outcome: Outcome, row: int, code: int, label: Any) -> Explanation:
+    method, given = outcome.method, outcome.method.labels
     contributions = method.influence(row) if code >= 0 else np.zeros(len(given.rows))
     order = np.argsort(-contributions, kind="stable")
     order = order[contributions[order] != 0]
     score = float(contributions[given.codes == code].sum())
     sources = given.rows[order], given.classes[given.codes[order]], contributions[order]
-    return Explanation(row, label, score, *sources)
+    if outcome.pooled is None or code < 0:
+        return Explanation(row, label, score, *sources)
+    rival, parts = outcome.pooled.parts(row, code)
+    return Explanation(row, label, score, *sources, given.classes.tolist()[rival], parts)

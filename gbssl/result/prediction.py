@@ -1,4 +1,4 @@
-"""Labels for new rows: the weighted mean of their nearest old rows' probabilities."""
+"""Labels for new rows, from their nearest old rows and the default's models of the features."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,23 +20,33 @@ def predicted_blocks(outcome: Outcome, space: Space, new: Features) -> Iterator[
     backend, xp = outcome.method.backend, outcome.method.backend.xp
     count = len(outcome.method.labels.classes)
     old, k = space.points, min(space.recipe.k, len(space.points))
-    located = space.locate(new if space.recipe.metric == "cosine" else _drawn_in(new, space))
+    new = new if space.recipe.metric == "cosine" else _drawn_in(new, space)
+    located = space.locate(new)
     usable = located.with_direction()
     rows = old.backend.xp.zeros((len(located), k), dtype=np.int64)
     weights = old.backend.xp.zeros((len(located), k))
+    is_seen = old.backend.xp.zeros(len(located), dtype=bool)
     if usable.shape[0] and k:
         found = space.nearest(located.subset(usable), k)
         max_distance = space.transform.max_distance if space.recipe.is_adaptive else np.inf
+        is_seen[usable] = _is_same(found.half_squared_distances)[:, 0]
         rows[usable] = space.copies.firsts[found.indices]
         weights[usable] = _weights(found.half_squared_distances) * (
             found.half_squared_distances < max_distance
         )
-    rows, weights = move(rows, backend), move(weights, backend)
+    rows, weights, is_seen = (move(table, backend) for table in (rows, weights, is_seen))
     for block in spans(len(located), BATCH_SCORES // (4 * max(k, 1) * count)):
         near = rows[block]
         known = proba_of(outcome, near.reshape(-1)).reshape(*near.shape, count)
-        mixed = ((weights[block] * ~outcome.unreached[near])[:, :, None] * known).sum(axis=1)
-        yield mixed / xp.maximum(mixed.sum(axis=1), 1e-300)[:, None]
+        lent = weights[block] * ~outcome.unreached[near]
+        mixed = (lent[:, :, None] * known).sum(axis=1)
+        mixed /= xp.maximum(mixed.sum(axis=1), 1e-300)[:, None]
+        if outcome.pooled:
+            views = {"raw": space.like_raw(new), "points": located}
+            shares = lent / xp.maximum(totals := lent.sum(axis=1, keepdims=True), 1e-300)
+            pooled = outcome.pooled.predict_proba(views, block, near, shares)
+            mixed = xp.where(is_seen[block, None] | (totals == 0), mixed, pooled)
+        yield mixed
 
 
 def _weights(half_squares: Array) -> Array:
@@ -44,8 +54,12 @@ def _weights(half_squares: Array) -> Array:
     xp = backend_of(half_squares).xp
     nearest, farthest = half_squares[:, :1], half_squares[:, -1:]
     weights = xp.exp(-3 * (half_squares - nearest) / xp.maximum(farthest - nearest, 1e-300))
-    is_same = half_squares <= _SAME * farthest
+    is_same = _is_same(half_squares)
     return xp.where(is_same[:, :1], is_same, weights)
+
+
+def _is_same(half_squares: Array) -> Array:
+    return half_squares <= _SAME * half_squares[:, -1:]
 
 
 def _drawn_in(new: Features, space: Space) -> Features:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from gbssl.methods import ModelReport
+
 
 @dataclass(frozen=True, repr=False)
 class Report:
@@ -21,6 +23,8 @@ class Report:
     seconds: dict[str, float]
     chosen: dict[str, Any] = field(default_factory=dict)
     """The settings that the method used."""
+    models: dict[str, ModelReport] = field(default_factory=dict)
+    """For each of the default's models that ran, its held-out accuracy and its weight."""
     history: tuple[tuple[int, float], ...] = ()
     """Pairs of an iteration and the relative residual after it."""
 
@@ -30,12 +34,17 @@ class Report:
         bound = "none proven" if self.error_bound is None else f"{self.error_bound:.1e}"
         lines = {
             "method": f"{self.method} ({settings})" if settings else self.method,
+            "models": ", ".join(_model(name, *model) for name, model in self.models.items()),
             "solver": f"{self.solver} on {self.backend}, {self.iterations:,} iterations, {state}",
             "error bound": bound,
             "search": self.search and f"{self.search}, recall {self.recall:.3f}",
             "seconds": ", ".join(f"{stage} {time:.3f}" for stage, time in self.seconds.items()),
         }
         return "\n".join(f"{name:<12} {text}" for name, text in lines.items() if text)
+
+
+def _model(name: str, accuracy: float | None, weight: float) -> str:
+    return f"{name} (weight {weight:.2f}{'' if accuracy is None else f', {accuracy:.0%} right'})"
 
 
 def _short(value: Any) -> str:

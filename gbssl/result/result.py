@@ -47,7 +47,7 @@ class Result:
         self.confidence = self._deliver(proba[:, 0])
         self.unreached = self._deliver(outcome.unreached)
         self.report = Report(
-            method=self._method.name,
+            method="auto" if outcome.pooled else self._method.name,
             solver=status.solver,
             backend=graph.place,
             iterations=status.iterations,
@@ -57,6 +57,7 @@ class Result:
             recall=graph.origin.recall,
             seconds=seconds,
             chosen=self._method.chosen,
+            models=outcome.pooled.reports if outcome.pooled else {},
             history=status.history,
         )
 
@@ -130,7 +131,7 @@ class Result:
             raise IndexError(f"There is no row {row}: rows are numbered from 0 to {len(self) - 1}.")
         label = self.labels[row : row + 1].tolist()[0]
         with self._method.backend.session():
-            return explain_row(self._method, row, int(self._codes[row]), label)
+            return explain_row(self._outcome, row, int(self._codes[row]), label)
 
     def audit(self, m: int, *, seed: int = 0) -> Array:
         """`m` rows without a given label, drawn at random, to check by eye and `evaluate`."""

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from gbssl.backends import Array, spans
-from gbssl.methods import BATCH_SCORES, Diffusion, Method
+from gbssl.methods import BATCH_SCORES, Method, Resolvent
 from gbssl.solvers import SolverOptions
 
 
@@ -17,8 +17,8 @@ class Survey:
         if steps is None:  # about as far as the labels lie apart
             steps = min(max(self.size / len(method.labels.rows) / 3, 10), 200)
         alpha = 1 - 1 / steps
-        self._diffusion = Diffusion(method.graph, alpha, SolverOptions(tol=tol))
-        degrees = self._diffusion.transition.degrees
+        self._resolvent = Resolvent(method.graph, alpha, SolverOptions(tol=tol))
+        degrees = self._resolvent.transition.degrees
         self.degrees = degrees / degrees.mean()
         self._unit = (1 - alpha) * self.size
 
@@ -33,7 +33,7 @@ class Survey:
             places = backend.upload(rows[inside])
             sources = xp.zeros((self.size, batch.stop - batch.start))
             sources[places, backend.upload(groups[inside] - batch.start)] = 1 / self.degrees[places]
-            parts.append(self._diffusion.solve(sources).values[at] * self._unit)
+            parts.append(self._resolvent.solve(sources).values[at] * self._unit)
         return xp.concatenate(parts, axis=1)
 
     @cached_property

@@ -1,6 +1,5 @@
 """Ways to solve (I - alpha P) F = Y. They know nothing of labels."""
 
-from gbssl.solvers.cg import after_steps
 from gbssl.solvers.dispatch import SOLVERS, SolverOptions, prepare_solver
 from gbssl.solvers.neumann import neumann_bound
 from gbssl.solvers.system import Solution, Solver, Status, System
@@ -15,7 +14,6 @@ __all__ = [
     "Status",
     "System",
     "Transition",
-    "after_steps",
     "neumann_bound",
     "prepare_solver",
 ]

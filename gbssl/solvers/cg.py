@@ -3,11 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from gbssl._support import Progress
 from gbssl.backends import Array
-from gbssl.solvers.monitor import Goal, Monitor
+from gbssl.solvers.monitor import Monitor
 from gbssl.solvers.system import System, safe_ratio
 from gbssl.solvers.transition import Transition
 
@@ -30,17 +27,6 @@ def conjugate_gradients(system: System, sources: Array, monitor: Monitor, *, dty
             break
         backend.add_scaled(residual, safe_ratio(squares, previous, xp), direction, out=direction)
     return restore(solution)
-
-
-def after_steps(system: System, sources: Array, steps: int) -> Array:
-    """A rough solution that is the same on every back end, if `steps` is a multiple of 8."""
-    return system.transition.run(_after_steps, system.alpha, sources, steps)
-
-
-def _after_steps(transition: Transition, alpha: float, sources: Array, steps: int) -> Array:
-    system, monitor = System(transition, alpha), Monitor(Goal(0), steps, [(0, 1.0)], Progress(None))
-    dtype = np.float32 if system.suits_float32 else np.float64
-    return conjugate_gradients(system, sources, monitor, dtype=dtype)
 
 
 def symmetric_sources(transition: Transition, sources: Array, dtype: Any) -> tuple[Array, Callable]:

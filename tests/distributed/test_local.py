@@ -17,6 +17,7 @@ import gbssl
 from benchmarks.synthetic import manifold
 from gbssl.backends import HOST
 from gbssl.distributed import cluster
+from gbssl.methods.auto import pipeline
 from tests.distributed.cases import chain, labelled, uneven
 
 
@@ -61,7 +62,7 @@ def test_methods_agree_with_one_machine(options, way):
 def test_a_result_answers_every_question(way):
     X, y = labelled(1200)
     ours, theirs = gbssl.propagate(uneven(X), da.from_array(y)), gbssl.propagate(X, y)
-    assert theirs.report.chosen["feature_weight"] > 0  # so the features have their say
+    assert theirs.report.models["discriminant"].weight > 0  # so the features have their say
     for name in "confidence", "proba", "support":
         assert_allclose(np.asarray(getattr(ours, name)), getattr(theirs, name), atol=0.01)
     assert_array_equal(ours.top(2)[:, 0], ours.labels)
@@ -73,7 +74,9 @@ def test_a_result_answers_every_question(way):
     )
 
 
-def test_a_graph_is_reused_and_saved(tmp_path, way):
+def test_a_graph_is_reused_and_saved(tmp_path, way, monkeypatch):
+    small_sample = pipeline.SETTINGS._replace(sample_rows=300, sample_rows_a_class=0)
+    monkeypatch.setattr(pipeline, "SETTINGS", small_sample)  # as for a graph of many rows
     X, y = labelled(600)
     graph = gbssl.knn_graph(uneven(X))
     assert_same(gbssl.propagate(graph, y), gbssl.propagate(X, y))

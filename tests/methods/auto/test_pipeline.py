@@ -7,7 +7,6 @@ import scipy.sparse as sp
 import gbssl
 from benchmarks import datasets
 from gbssl.methods import run
-from gbssl.methods.calibration import echoes
 from tests import reference
 from tests.reference import blobs, col, rng
 
@@ -123,9 +122,9 @@ def test_features_help_a_noisy_graph_and_leave_a_clean_one_alone(backend):
     y, graph = first_of_each(truth, 10, 10, 10), gbssl.knn_graph(sp.csr_array(counts))
     bare = gbssl.Graph.from_adjacency(graph.weights)
     assert accuracy(graph, y, truth, backend=backend) > accuracy(bare, y, truth) + 0.03
-    assert gbssl.propagate(graph, y).report.chosen["feature_weight"] > 1
-    X, _, y = blobs(n=600, spread=4)
-    assert gbssl.propagate(X, y).report.chosen["feature_weight"] == 0
+    assert gbssl.propagate(graph, y).report.models["discriminant"].weight > 0.1
+    X, _, y = blobs(n=600, spread=4, labelled=30)
+    assert gbssl.propagate(X, y).report.models == {"diffusion": (1, 1)}
 
 
 def test_a_straight_border_is_not_forced_on_rings():
@@ -146,7 +145,7 @@ def test_a_large_class_is_recognised_however_labels_were_picked(counts, backend)
 def test_counts_uneven_by_chance_do_not_tilt_the_classes():
     X, truth = two_normals([1000, 1000], gap=3.5)
     result = gbssl.propagate(X, first_of_each(truth, 12, 8))
-    assert result.report.chosen["largest_share"] == 0.5
+    assert result.report.chosen["largest_share"] < 0.55  # the counts alone would say 0.6
 
 
 def test_a_true_prior_moves_a_doubtful_border(backend):
@@ -173,15 +172,6 @@ def test_scores_are_the_weighted_diffusion_within_their_bound(backend):
     expected = np.sqrt(degrees) * spread / spread.mean(axis=0) * np.array([0.4, 0.6, 1]) ** 0.7
     # The class weights are themselves computed, to the same tolerance.
     np.testing.assert_allclose(result.scores, expected, rtol=1e-4, atol=result.report.error_bound)
-
-
-def test_echoes_are_near_the_diagonal_of_the_inverse():
-    X, _, y = blobs(n=600, labelled=60)
-    result = gbssl.propagate(X, y)
-    W = result.graph.weights.toarray().astype(float)
-    inverse = np.linalg.inv(np.eye(600) - 0.8 * W / W.sum(axis=1, keepdims=True))
-    found = echoes(result.graph, 0.8, result._given, np.ones(60))
-    assert np.median(np.abs(found / np.diag(inverse)[:60] - 1)) < 0.06
 
 
 @pytest.mark.parametrize("spread", [0.35, 0.6, 1.0])
@@ -235,13 +225,14 @@ def test_a_label_fills_a_thin_shape_before_another_crosses_its_neck(solver, back
     assert accuracy(graph, y, truth, alpha=0.99) < 0.85
 
 
-def test_batches_of_classes_fall_back_on_the_scores(monkeypatch, backend):
-    X, truth, y = blobs(n=600, d=8, classes=6, labelled=18, spread=3)
+def test_batches_of_classes_change_no_answer(monkeypatch, backend):
+    X, _, y = blobs(n=600, d=8, classes=6, labelled=30, spread=1)
+    whole = gbssl.propagate(X, y, backend=backend)
     monkeypatch.setattr(run, "WHOLE_SCORES", 1200)
     monkeypatch.setattr(run, "BATCH_SCORES", 1200)
-    result = gbssl.propagate(X, y, backend=backend)
-    np.testing.assert_array_equal(result.labels[18:], result.scores.argmax(axis=1)[18:])
-    assert (result.labels == truth).mean() > 0.95
+    batched = gbssl.propagate(X, y, backend=backend)
+    np.testing.assert_allclose(batched.proba, whole.proba, atol=0.02)
+    np.testing.assert_allclose(batched.scores, whole.scores, atol=2 * whole.report.error_bound)
 
 
 @pytest.mark.parametrize(("name", "margin"), [("optdigits", 0.005), ("reuters_r8", 0.05)])

@@ -1,0 +1,6 @@
+"""The default method: several models, pooled by how well they do on held-out labels."""
+
+from gbssl.methods.auto.pipeline import run_auto
+from gbssl.methods.auto.pooled import ModelReport, Pooled
+
+__all__ = ["ModelReport", "Pooled", "run_auto"]

@@ -1,0 +1,17 @@
+"""The models of the pool. To add one, write its file, give it settings, and list it here."""
+
+from gbssl.methods.auto.models import diffusion, discriminant, forest, ridge, smoothing
+from gbssl.methods.auto.models.base import Model, Predictor, Scores
+
+FROM_LABELS = (
+    Model("diffusion", diffusion.scores, on_graph=True),
+    Model("ridge", ridge.scores),
+    Model("forest", forest.scores, needs_held_out=True),
+)
+REFINERS = (
+    Model("discriminant", discriminant.scores),
+    Model("smoothing", smoothing.scores, on_graph=True),
+)
+"""These learn from the pooled probabilities too, and run in this order."""
+
+__all__ = ["FROM_LABELS", "REFINERS", "Model", "Predictor", "Scores", "ridge"]

@@ -1,0 +1,128 @@
+"""A random forest, for tables in which a few columns decide. scikit-learn grows the trees."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from gbssl.backends import HOST, Array, Backend, to_host
+from gbssl.methods.auto.models.base import Scores, predicted
+from gbssl.methods.auto.task import Task, as_dense
+from gbssl.neighbors import Points
+
+_SMOOTHING = 0.02  # added to each share of the votes, so that its logarithm is finite
+_STEPS_AT_ONCE = 4  # down the trees, before the walks that have reached a leaf are set aside
+
+
+@dataclass(frozen=True)
+class Forest:
+    """The nodes of all trees in flat arrays, which any back end can walk."""
+
+    columns: np.ndarray
+    """The columns that the trees split on."""
+    roots: np.ndarray
+    features: np.ndarray
+    """For each node, a position in `columns`."""
+    thresholds: np.ndarray
+    children: np.ndarray
+    """(nodes, 2): for values up to the threshold, and above it. A leaf is its own child."""
+    codes: np.ndarray
+    """The class of each leaf, and -1 for the other nodes."""
+    offsets: np.ndarray
+    """Minus the log share of each class among the labels, which turns votes into likelihoods."""
+    reads: Literal["raw"] = "raw"
+
+    @property
+    def row_cost(self) -> int:
+        return max(4 * len(self.roots), len(self.offsets))
+
+    def on(self, backend: Backend) -> Callable[[Points, slice], Array]:
+        xp, classes, trees = backend.xp, len(self.offsets), len(self.roots)
+        indices = self.columns, self.roots, self.features, self.children.ravel(), self.codes
+        columns, roots, features, children, codes = map(backend.upload, indices)
+        thresholds, offsets = backend.upload(self.thresholds), backend.upload(self.offsets)
+
+        def score(points: Points, rows: slice) -> Array:
+            block = points.in_columns(rows, columns)
+            (height, width), values = block.shape, block.reshape(-1)
+            starts = xp.arange(height * trees) // trees * width  # of each walk's row in `values`
+            nodes, votes = xp.tile(roots, height), xp.zeros(height * classes, dtype=np.int64)
+            while nodes.shape[0]:
+                for _ in range(_STEPS_AT_ONCE):
+                    is_above = values.take(starts + features.take(nodes)) > thresholds.take(nodes)
+                    nodes = children.take(2 * nodes + is_above)
+                found = codes.take(nodes)
+                done, going = xp.flatnonzero(found >= 0), xp.flatnonzero(found < 0)
+                xp.add.at(votes, starts.take(done) // width * classes + found.take(done), 1)
+                nodes, starts = nodes.take(going), starts.take(going)
+            shares = votes.reshape(height, classes).astype(np.float32) / trees
+            return xp.log(shares + _SMOOTHING) + offsets
+
+        return score
+
+
+def scores(task: Task, proba: Array) -> Scores | None:
+    if (features := task.features) is None or not len(task.training[0]):
+        return None
+    (rows, codes), settings = task.training, task.settings
+    labelled = features.gather(features.raw, rows)
+    X = to_host(labelled.coordinates(slice(None), np.float64))
+    X = X[:, : labelled.width - features.terms]  # words are too rare to split on
+    if not X.shape[1] or not len(columns := _deciding_columns(X, codes, settings.tree_columns)):
+        return None
+    values = to_host(labelled.in_columns(slice(None), labelled.backend.upload(columns)))
+    # Trees see ranks, so that units cannot matter, and classes in the order in which they come.
+    levels, ranks = zip(*(np.unique(each, return_inverse=True) for each in values.T), strict=True)
+    is_first = np.diff(codes, prepend=-1) != 0
+    X, y, names = np.array(ranks, np.float32).T, is_first.cumsum() - 1, codes[is_first]
+    affordable = settings.tree_work // (len(rows) * (len(names) + 16))
+    tried = int(np.clip(affordable, len(columns) ** 0.5, (len(columns) + 1) // 2))
+    seeds = np.random.default_rng(task.seed).integers(2**32, size=int(settings.trees * task.effort))
+    trees = HOST.map(lambda seed: _grow(X, y, tried, seed), seeds.tolist())
+
+    sizes = [len(tree[0]) for tree in trees]
+    splits, middles, children, best = map(np.concatenate, zip(*trees, strict=True))
+    roots, is_leaf, own = np.cumsum(sizes) - sizes, splits < 0, np.arange(len(splits))
+    children = np.where(is_leaf[:, None], own[:, None], children + roots.repeat(sizes)[:, None])
+    splits = splits.clip(0)
+    below = np.cumsum([0, *map(len, levels)])[splits] + middles.clip(0).astype(np.intp)
+    low, high = np.concatenate(levels)[[below, below + 1]]
+    thresholds = np.where((middle := low / 2 + high / 2) < high, middle, low)
+    leaves = np.where(is_leaf, names[best], -1)
+    offsets = -np.log(task.counts / len(task.codes) + _SMOOTHING).astype(np.float32)
+    return predicted(Forest(columns, roots, splits, thresholds, children, leaves, offsets), task)
+
+
+def _deciding_columns(X: Any, codes: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` ascending columns, with the largest share of their variance between classes.
+
+    There are none if the last of them is half as telling as the first: where the classes differ in
+    so many columns, a tree would use too few of them.
+    """
+    columns, n = np.flatnonzero(as_dense(X.max(axis=0) - X.min(axis=0))), len(codes)
+    if len(columns) <= count:
+        return columns
+    X = X[:, columns] if HOST.sparse.issparse(X) else X[:, columns] - X[0, columns]
+    members = HOST.csr(
+        np.bincount(codes)[codes] ** -0.5, codes, np.arange(n + 1), (n, max(codes) + 1)
+    )
+    sums, of_mean = members.T @ X, X.sum(axis=0) ** 2 / n
+    between, total = ((table * table).sum(axis=0) - of_mean for table in (sums, X))
+    shares = (between / np.maximum(total, 1e-300)).round(6)
+    best = np.argsort(-shares, kind="stable")[:count]
+    return np.sort(columns[best]) if 2 * shares[best[-1]] < shares[best[0]] else columns[:0]
+
+
+def _grow(X: np.ndarray, y: np.ndarray, tried: int, seed: int) -> tuple[Any, ...]:
+    """A tree on a bootstrap sample: each node's column, threshold, children and commonest class."""
+    from sklearn import config_context
+    from sklearn.tree import DecisionTreeClassifier
+
+    random = np.random.RandomState(seed)
+    drawn = np.bincount(random.randint(len(y), size=len(y)), minlength=len(y)).astype(float)
+    model = DecisionTreeClassifier(max_features=tried, random_state=random)
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        tree = model.fit(X, y, sample_weight=drawn, check_input=False).tree_
+    children = np.stack([tree.children_left, tree.children_right], axis=1)
+    return tree.feature, tree.threshold, children, tree.value[:, 0].argmax(axis=1)

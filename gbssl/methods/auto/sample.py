@@ -1,0 +1,86 @@
+"""The sample of rows on which columns are measured and labels are held out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gbssl.backends import Array, backend_of, to_host
+from gbssl.graph import Graph, systematic_sample
+from gbssl.inputs import Labels
+from gbssl.methods.auto.settings import Settings
+from gbssl.methods.auto.task import Features, View
+from gbssl.neighbors import Copies, Rows, search_distinct, without_self
+
+
+def label_order(graph: Graph, labels: Labels) -> np.ndarray:
+    """The labels class by class, in an order that row numbers and class names do not decide."""
+    keys = graph.space.positions if graph.space else graph.edges.transition.degrees
+    keys = to_host(keys[backend_of(keys).upload(labels.rows)])
+    least = np.full(len(labels.classes), np.inf)
+    np.minimum.at(least, labels.codes, keys)
+    return np.lexsort((keys, labels.codes, least[labels.codes]))
+
+
+def sample_size(classes: int, settings: Settings) -> int:
+    return max(settings.sample_rows, settings.sample_rows_a_class * classes)
+
+
+def sampled_features(graph: Graph, labelled: np.ndarray, size: int) -> Features | None:
+    """The graph's features. Their sample has the `labelled` rows, and `size` in even steps."""
+    if (space := graph.space) is None or len(space.points) < 2:
+        return None
+    copies, groups = space.copies, to_host(space.copies.groups)[labelled]
+    steps = to_host(systematic_sample(space.positions[copies.firsts], size))
+    sample = np.union1d(steps, groups[groups >= 0])
+    raw = _view(space.raw if copies.all_distinct else space.raw.subset(copies.firsts), sample)
+    points = _view(space.points, sample)
+    encoding = space.features.encoding
+    return Features(raw, points, copies, sample, encoding.terms if encoding else 0)
+
+
+def _view(rows: Rows, chosen: np.ndarray) -> View:
+    sample = rows.gather(rows.backend.upload(chosen))
+    backend, xp = sample.backend, sample.backend.xp
+    # Dense rows are measured from one of them, so that a large offset costs no digits.
+    origin = None if sample.is_sparse else sample.dense(slice(0, 1), np.float64)
+
+    def sums(part: slice) -> Array:
+        if origin is None:
+            block = sample.sparse(part)
+            squares = backend.with_data(block, block.data**2)
+        else:
+            block = sample.dense(part) - origin
+            squares = block * block
+        return xp.stack([xp.ones(block.shape[0]) @ table for table in (block, squares)])
+
+    chunks = backend.chunks(len(sample), sample.row_cost)
+    offsets, squares = to_host(sum(backend.map(sums, chunks))) / len(sample)
+    means, variances = offsets + (0 if origin is None else to_host(origin)[0]), squares - offsets**2
+    is_rounding = variances <= 1e-12 * squares + 1e-26 * means**2
+    return View(rows, sample, means, np.where(is_rounding, 0, variances))
+
+
+def validation_rows(
+    graph: Graph, features: Features | None, rows: np.ndarray, size: int
+) -> tuple[Graph, Features | None, np.ndarray]:
+    """A graph for the folds to run on, its features, and the places there of some sampled `rows`.
+
+    A place is -1 for a row that has none. A graph without features cannot be sampled.
+    """
+    if features is None or graph.space is None:
+        return graph, None, rows
+    raw, points = (view._replace(rows=view.sample) for view in (features.raw, features.points))
+    at_hand = replace(features, raw=raw, points=points)
+    if len(graph) <= size:
+        return Graph(graph.edges.local(), graph.dtype), at_hand, rows
+    xp, recipe, count = points.sample.backend.xp, graph.space.recipe, len(points.sample)
+    found = search_distinct(points.sample, min(recipe.k + 1, count), "auto", recipe.seed)
+    indices, half_squares = without_self(found)[:2]
+    if recipe.is_adaptive:
+        indices = xp.where(half_squares < graph.space.transform.max_distance, indices, -1)
+    groups, each = to_host(features.copies.groups)[rows], xp.arange(count)
+    return (
+        Graph.from_neighbors(indices, xp.sqrt(half_squares).astype(np.float32)),
+        replace(at_hand, copies=Copies(each, each), sample=np.arange(count)),
+        np.where(groups < 0, -1, np.searchsorted(features.sample, groups)),
+    )

@@ -1,0 +1,94 @@
+"""Every constant of the default method, with its reason. `nox -s ablation` varies them."""
+
+from typing import NamedTuple
+
+
+class Pooling(NamedTuple):
+    """How one model's log scores enter the pool."""
+
+    weight: float
+    """Its weight before any held-out label is seen. At 0 it does not run."""
+    floor: float
+    """No class scores more than this below the best, so that no model has a veto."""
+    least_information: float
+    """The nats a row that it must add on held-out labels to be worth running on all rows."""
+    replaces: float = 0.0
+    """The share of the other models' weights that it takes over, because it repeats them."""
+
+
+class Settings(NamedTuple):
+    # The graph leads until labels say otherwise: with one label a class it is far the best.
+    diffusion: Pooling = Pooling(3.0, 9.0, 0)
+    ridge: Pooling = Pooling(0.5, 2.0, 0.002)
+    forest: Pooling = Pooling(0.4, 4.0, 0.02)  # the dearest to run, so it must add the most
+    discriminant: Pooling = Pooling(0.35, 30.0, 0.002)  # its normal model is overconfident
+    smoothing: Pooling = Pooling(1.2, 9.0, 0.002, replaces=0.6)
+    refinements: int = 2
+    """Rounds of self-training and smoothing. A third gains under 0.1 point."""
+
+    folds: int = 4
+    """More would leave the models more labels, but gain only 0.1 point."""
+    fewest_held_out: int = 10
+    most_held_out: int = 2000
+    """Five weights need no more."""
+    sample_rows: int = 4096
+    sample_rows_a_class: int = 200
+    """Folds run on a sample of rows, in which a class must still fill many neighbourhoods."""
+    fold_scores: int = 2**23
+    """Rows x classes over all folds. Beyond this only some folds run."""
+    training_rows: int = 2**16
+    """The most labels that a model of the features is trained on."""
+
+    weight_spread: float = 1.0
+    """The prior deviation of a log weight: 30 labels can then hand the lead to another model."""
+    common_spread: float = 0.4
+    """That of a factor that all weights share."""
+    loss_floor: float = 0.03
+    """Added to each probability in the log loss. On a curved class the graph is now and then sure
+    and wrong, and without this a few such labels would cost it the lead."""
+    sharpness: float = 0.4
+    """The power on the final probabilities, before any held-out label: pooled models overlap."""
+
+    firmness: float = 3.0
+    """How hard known class shares pull on the probabilities, against the models' own offsets."""
+    half_firm_labels: float = 5.0
+    """The labels a class at which shares from counts pull half as hard as that."""
+    prior_firmness: float = 20.0
+    most_offset: float = 9.0
+    """In nats. Shares move a doubtful border, and do not break into a clear cluster."""
+    data_strength: float = 4.0
+    """The labels a class that the unlabelled rows are worth, in estimating the shares."""
+    em_steps: int = 2
+    """More would turn the models' own bias into class sizes."""
+
+    background: float = 0.7
+    """Of a row's weakest density: what arrives from every class says nothing."""
+    faint_support: float = 0.05
+    """Of the mean label mass. A row that gets this little keeps half of the graph's confidence."""
+    ridge_penalty: float = 1.0
+    """For rows of unit length. Accuracy is flat from 0.3 to 3."""
+    trees: int = 128
+    """Shared out among the folds, and as many again for all rows."""
+    tree_columns: int = 128
+    tree_work: int = 2**20
+    """Labels x columns x classes that one split may examine; it tries up to half the columns."""
+    sharpening: float = 1.5
+    """The power of the probabilities that self-training learns from, to favour the sure rows."""
+    smoothing_alpha: float = 0.9
+    smoothing_steps: int = 4
+    """More would cost time and gain nothing."""
+    distrust: float = 0.5
+    """Under this share of its usual weight, the graph no longer leaves an island unlabelled."""
+    copy_doubt: float = 0.9
+    """The votes that the pool has among equal rows. Under 1, a single label decides."""
+
+    dense_scores: int = 2**24
+    dense_classes: int = 64
+    candidates: int = 16
+    """Beyond both of those, each row keeps this many classes, so that time stays near linear."""
+    sparse_steps: int = 12
+    pruning: float = 0.1
+    """A sparse diffusion takes so many steps, and drops scores under this share of a row's best."""
+
+
+SETTINGS = Settings()

@@ -1,0 +1,162 @@
+"""Cross-validation: the whole pipeline runs without each fold's labels, and is scored on them."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gbssl.methods.auto.models import FROM_LABELS, REFINERS, Model
+from gbssl.methods.auto.pool import Pool, Weights
+from gbssl.methods.auto.pooling import HeldOut, fit_sharpness, fit_weights
+from gbssl.methods.auto.sample import validation_rows
+from gbssl.methods.auto.settings import Settings
+from gbssl.methods.auto.spreading import spread
+from gbssl.methods.auto.task import Task
+from gbssl.methods.base import Problem
+from gbssl.methods.diffusion import Diffusion, walk_length
+from gbssl.methods.shares import shares_from_counts
+from gbssl.solvers import SolverOptions
+
+_PARTS = 4  # of the held-out labels, each of which is scored under weights fitted to the others
+
+
+class Fold(NamedTuple):
+    pool: Pool
+    rows: np.ndarray
+    """The rows of the labels that the pool has not seen."""
+    codes: np.ndarray
+
+
+class Step(NamedTuple):
+    """Some models to run, and the pool's weights after that."""
+
+    models: tuple[Model, ...]
+    weights: Weights
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: list[Step]
+    graph_trust: float
+    """The diffusion's fitted weight as a share of its usual one, up to 1."""
+    sharpness: float
+    """The power that calibrates the pool's probabilities."""
+    accuracies: dict[str, float]
+    """Each model's accuracy on the held-out labels, if there were enough of them."""
+    accuracy: float | None
+    """The pool's."""
+
+
+def make_folds(method: Diffusion, task: Task, thinning: int, size: int) -> list[Fold]:
+    """Stratified folds of every `thinning`-th label. A class's only label is never held out."""
+    settings, problem = task.settings, method.problem
+    graph, features, rows = validation_rows(task.graph, task.features, task.rows[::thinning], size)
+    rows, codes = rows[rows >= 0], task.codes[::thinning][rows >= 0]
+    has_company = np.bincount(codes)[codes] > 1
+    if not settings.folds or has_company.sum() < settings.fewest_held_out:
+        return []
+    numbers = np.where(has_company, has_company.cumsum() % settings.folds, -1)
+    width = min(task.candidates.classes, 4 * settings.dense_classes)
+    count = int(np.clip(settings.fold_scores // (len(graph) * width), 1, settings.folds))
+    # The walk is stretched as much as it was on all rows.
+    stretch = 1 / (1 - method.resolvent.alpha) / walk_length(len(task.graph), len(task.rows))
+    alpha = problem.alpha or 1 - 1 / (stretch * walk_length(len(graph), len(rows)))
+
+    rough = SolverOptions(tol=min(10 * problem.solver.tol, 1e-3))
+
+    def make(number: int) -> Fold:
+        seen, held = numbers != number, np.flatnonzero(numbers == number)
+        held = held[:: max(-(-len(held) * count // settings.most_held_out), 1)]
+        labels = replace(problem.labels, rows=rows[seen], codes=codes[seen])
+        classes = replace(task.candidates, codes=None)
+        own = Task(graph, features, labels.rows, labels.codes, classes, None, settings, task.seed)
+        own = replace(own, seed=task.seed + 1 + number, effort=1 / settings.folds)
+        own, _ = spread(Diffusion(Problem(graph, labels, rough, alpha, problem.prior)), own)
+        return Fold(Pool(own, problem.prior), rows[held], codes[held])
+
+    return graph.backend.map(make, range(count))
+
+
+def make_plan(folds: list[Fold], counts: np.ndarray, settings: Settings) -> Plan:
+    """Add the models in turn, and fit the pool's weights to the held-out labels after each."""
+    fitter = _Fitter(folds, counts, settings)
+    first = fitter.add(FROM_LABELS, {})
+    trust = np.minimum(first.get("diffusion", 0) / (settings.diffusion.weight or 1), 1)
+    weights = first
+    for _ in range(settings.refinements):
+        weights = first
+        for model in REFINERS:  # one that uses the graph is trusted as far as the graph is
+            weights = fitter.add((model,), weights, trust if model.on_graph else 1)
+    graph_trust = float(np.ravel(trust)[0])
+    if not folds:
+        return Plan(fitter.steps, graph_trust, settings.sharpness, {}, None)
+    proba = fitter.held.cross_fitted(*fitter.stacked(weights))
+    sharpness = fit_sharpness(proba, fitter.held.truth, settings)
+    return Plan(
+        fitter.steps, graph_trust, sharpness, fitter.accuracies, fitter.held.accuracy(proba)
+    )
+
+
+_Fits = dict[str, np.ndarray]  # each model's weight, for each subset of the held-out labels
+
+
+class _Fitter:
+    """Keeps the folds' pools in step. Without folds, each weight stays at its usual value."""
+
+    def __init__(self, folds: list[Fold], counts: np.ndarray, settings: Settings) -> None:
+        self.folds, self.settings, self.steps = folds, settings, list[Step]()
+        self.accuracies, self._scores = dict[str, float](), dict[str, np.ndarray]()
+        if folds:
+            own = [fold.pool.task.candidates.on_host(fold.rows) for fold in folds]
+            truth = np.concatenate([c.match(f.codes) for c, f in zip(own, folds, strict=True)])
+            offsets = np.log(shares_from_counts(counts).mean).astype(np.float32)
+            offsets = np.vstack([c.look_up(offsets) for c in own])[
+                : 1 if own[0].codes is None else None
+            ]
+            parts = np.arange(len(truth)) % _PARTS != np.arange(-1, _PARTS)[:, None]
+            self.held = HeldOut(truth, offsets, parts)
+
+    def add(self, models: tuple[Model, ...], weights: _Fits, trust: np.ndarray | int = 1) -> _Fits:
+        added = []
+        for model in models:
+            own = getattr(self.settings, model.name)
+            if own.weight and self._could_add(own.least_information, weights) and self._run(model):
+                weights = {name: w * (1 - trust * own.replaces) for name, w in weights.items()}
+                weights[model.name] = own.weight * trust * np.ones(1 + _PARTS)
+                added.append(model)
+        return self._fit(tuple(added), weights)
+
+    def _could_add(self, nats: float, weights: _Fits) -> bool:
+        """No model can take off more than the loss that remains."""
+        return not (self.folds and weights) or self.held.loss(*self.stacked(weights)) >= nats
+
+    def _run(self, model: Model) -> bool:
+        """Run a model on the folds, and say whether it applies."""
+        if not self.folds:
+            return not model.needs_held_out
+        pools, name = [fold.pool for fold in self.folds], model.name
+        pools[0].task.graph.backend.map(lambda pool: pool.run((model,)), pools)
+        if not all(name in pool.scores for pool in pools):
+            return False
+        self._scores[name] = np.concatenate([fold.pool.at(name, fold.rows) for fold in self.folds])
+        self.accuracies[name] = self.held.accuracy(self._scores[name])
+        return True
+
+    def _fit(self, models: tuple[Model, ...], usual: _Fits) -> _Fits:
+        """Fit the weights around their `usual` values, and drop the new models that do not pay."""
+        weights = usual
+        if self.folds:
+            found, information = fit_weights(self.held, *self.stacked(usual), self.settings)
+            weights = dict(zip(usual, found.T, strict=True))
+            for model in models:
+                nats = information[list(usual).index(model.name)]
+                if nats < getattr(self.settings, model.name).least_information and len(weights) > 1:
+                    del weights[model.name]
+        paying = tuple(model for model in models if model.name in weights)
+        self.steps.append(Step(paying, {name: float(w[0]) for name, w in weights.items()}))
+        for fold in self.folds:
+            fold.pool.weights = self.steps[-1].weights
+        return weights
+
+    def stacked(self, weights: _Fits) -> tuple[np.ndarray, np.ndarray]:
+        return np.stack([self._scores[name] for name in weights]), np.stack([*weights.values()], 1)
