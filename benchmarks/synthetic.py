@@ -1,6 +1,7 @@
 """Made-up data at sizes that no real set here reaches."""
 
 import numpy as np
+import scipy.sparse as sp
 
 
 def manifold_blocks(rows, width, classes, hidden=12, seed=0):
@@ -47,3 +48,29 @@ def embeddings(rows, width=384, topics=200, seed=0):
         spread = random.normal(size=(len(members), 16)) @ random.normal(0, 0.25, (16, width))
         X[members] += random.normal(0, 0.7, width) + spread
     return X / np.linalg.norm(X, axis=1, keepdims=True), truth % 20
+
+
+def documents(rows, length, topics=20, words=100_000, seed=0):
+    """Word counts by Zipf's law. A topic favours some words, and so does each of its 50 themes."""
+    random = np.random.default_rng(seed)
+    themes = random.integers(0, 50 * topics, rows)
+    owners = np.repeat(np.arange(rows), random.poisson(length - 2, rows) + 2)
+
+    def zipf(count):
+        return (count ** random.random(len(owners))).astype(np.int64)
+
+    favoured = random.integers(100, words, (51 * topics, 500))
+    source = random.random(len(owners))
+    lists = np.where(source < 0.15, themes[owners], 50 * topics + themes[owners] % topics)
+    drawn = np.where(source < 0.25, favoured[lists, zipf(500)], zipf(words))
+    ones = np.ones(len(owners), np.float32)
+    return sp.csr_array((ones, (owners, drawn)), shape=(rows, words)), themes % topics
+
+
+def short_texts(rows, length=10):
+    """`documents` spelt out in made-up words of three to seven letters."""
+    counts, truth = documents(rows, length)
+    random = np.random.default_rng(0)
+    letters = random.choice(list("abcdefghijklmnopqrstuvwxyz"), (counts.shape[1], 7))
+    words = np.array(["".join(word[: random.integers(3, 8)]) for word in letters], object)
+    return [" ".join(text) for text in np.split(words[counts.indices], counts.indptr[1:-1])], truth

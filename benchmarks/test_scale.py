@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from sklearn.semi_supervised import LabelSpreading
 
 import gbssl
 from benchmarks import peers, synthetic
+from benchmarks.conftest import best_time
 from benchmarks.datasets import draw_labels, load
 
 
@@ -177,3 +179,73 @@ def test_fresh_process(race):
         rounds=5,
     )
     assert ratio >= 2
+
+
+def test_new_rows(record):
+    X, truth = synthetic.manifold(330_000, 128, 10)
+    old, new, y = X[:300_000], X[300_000:], draw_labels(truth[:300_000], 100, 0)
+    fit, result = best_time(lambda: gbssl.propagate(old, y), 1)
+    seconds, labels = best_time(lambda: result.predict(new), 1)  # the first call prepares the index
+    recall = result.graph.space.index.inverted_file.file.recall
+    note = f"accuracy {(labels == truth[300_000:]).mean():.1%}, recall {recall:.3f}"
+    note, met = f"{note}, {seconds / fit:.1%} of the fit", seconds <= fit / 10
+    record("predict 30,000 rows after 300,000 x 128", seconds, note, met, "10%")
+    one = np.median([best_time(partial(result.predict, row[None]), 1)[0] for row in new[:200]])
+    record("predict one row there", one, "", one <= 0.002, "2 ms")
+    assert met
+    assert one <= 0.002
+
+
+def mean_accuracy(graph, truth, labels):
+    draws = (draw_labels(truth, labels, seed) for seed in range(3))
+    return np.mean([(gbssl.propagate(graph, y).labels == truth).mean() for y in draws])
+
+
+def test_extend(record):
+    X, truth = synthetic.manifold(330_000, 128, 10)
+    graph = gbssl.knn_graph(X[:300_000])
+    seconds, grown = best_time(lambda: graph.extend(X[300_000:]), 2)
+    rebuild, whole = best_time(lambda: gbssl.knn_graph(X), 2)
+    ours, theirs = (mean_accuracy(each, truth, 100) for each in (grown, whole))
+    note = f"accuracy {ours:.1%} against {theirs:.1%}, recall {grown.origin.recall:.3f}"
+    note += f", {seconds / rebuild:.0%} of a rebuild"
+    met = seconds <= rebuild / 3 and ours >= theirs - 0.005
+    record("extend 300,000 x 128 by a tenth", seconds, note, met, "a third, half a point")
+    assert met
+
+
+@pytest.mark.parametrize("length", [25, 100])
+def test_ten_times_the_documents(length, record):
+    def timed(rows):
+        X, truth = synthetic.documents(rows, length)
+        y = draw_labels(truth, 100, 0)
+        return *best_time(lambda: gbssl.propagate(X, y), 2), X, truth
+
+    small, (seconds, result, X, truth) = timed(20_000)[0], timed(200_000)
+    graphs = result.graph, gbssl.knn_graph(X, search="exact")
+    ours, exact = (mean_accuracy(graph, truth, 100) for graph in graphs)
+    note = f"accuracy {ours:.1%} against {exact:.1%} when exact, recall {result.report.recall:.3f}"
+    note += f", {seconds / small:.1f}x the time of 20,000"
+    met = seconds <= 15 * small and ours >= exact - 0.005
+    record(
+        f"Default call, 200,000 texts of {length} words", seconds, note, met, "15x, half a point"
+    )
+    assert met
+
+
+def test_a_million_short_texts(record):
+    texts, truth = synthetic.short_texts(1_000_000)
+    y = draw_labels(truth, 200, 0)
+    seconds, result = best_time(lambda: gbssl.propagate(texts, y), 1)
+    note = f"accuracy {(result.labels == truth).mean():.1%}, recall {result.report.recall:.3f}"
+    record("Default call, 1,000,000 short texts", seconds, note)
+    assert result.report.recall < 1
+
+
+def test_ten_times_the_columns(record):
+    X = np.random.default_rng(0).standard_normal((5000, 10_000), np.float32)
+    small = best_time(partial(gbssl.knn_graph, X[:, :1000].copy()), 3)[0]
+    seconds = best_time(partial(gbssl.knn_graph, X), 2)[0]
+    met, note = seconds <= 15 * small, f"{seconds / small:.1f}x the time of 1,000 columns"
+    record("Graph of 5,000 x 10,000 noise", seconds, note, met, "15x")
+    assert met

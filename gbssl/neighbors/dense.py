@@ -2,21 +2,33 @@
 
 import math
 from collections.abc import Callable
+from functools import reduce
+from operator import iadd
 from typing import Any, Self
 
 import numpy as np
 
-from gbssl.backends import Array, Sparse
+from gbssl.backends import Array, Sparse, backend_of, spans
 from gbssl.neighbors.points import Points, Rows, mix
 
 _FRAME_ROWS = 15
 _STRIDE = 2_654_435_761  # a large prime, so that the sample follows no period in the data
 _QUICK_COLUMNS = 12
+_PART = 1024  # columns; a longer sum is added in parts, so that its rounding bound stays tight
 
 
 def rounding_share(terms: Any, dtype: Any) -> Any:
     """The most that rounding adds to a sum of `terms` products, as a share of the half norms."""
     return (terms + 8) * float(np.finfo(dtype).eps)
+
+
+def _in_parts(partial_sum: Callable[[slice], Array], width: int) -> Array:
+    return reduce(iadd, map(partial_sum, spans(width, _PART + 2)))  # a panel has two more columns
+
+
+def _squares(block: Array) -> Array:
+    dots = backend_of(block).row_dots
+    return _in_parts(lambda part: dots(block[..., part], block[..., part]), block.shape[-1])
 
 
 def rough_median(points: Rows, rows: Array | slice = slice(None), lengths: Array = None) -> Array:
@@ -91,7 +103,9 @@ class DensePoints(Points):
     ) -> Array:
         panel, halves = self.plain_panel(rows, frame, left=left, dtype=dtype)
         underflow = self.width * float(np.finfo(dtype).tiny)
-        slack = halves * rounding_share(self.width, dtype) + underflow
+        slack = (
+            halves * rounding_share(min(self.width, _PART) + self.width // _PART, dtype) + underflow
+        )
         if self.lengths is not None:  # dividing by the length rounded too
             slack += 6 * float(np.finfo(dtype).eps) * self.backend.xp.sqrt(halves)
         panel[:, -1 - left] -= slack
@@ -112,13 +126,13 @@ class DensePoints(Points):
         for part in backend.chunks(rows.shape[-1], step_width):  # each stays in the cache
             block = self.dense(rows[..., part], dtype)
             block = xp.subtract(*((block, frame) if left else (frame, block)), out=block)
-            halves[..., part], panel[..., part, :-2] = backend.row_dots(block, block), block
+            halves[..., part], panel[..., part, :-2] = _squares(block), block
         halves /= 2
         panel[..., -2 + left], panel[..., -1 - left] = 1, halves
         return panel, halves
 
     def bounds(self, left: Array, right: Array) -> Array:
-        return left @ right.T
+        return _in_parts(lambda part: left[:, part] @ right[:, part].T, left.shape[1])
 
     def _differences(self, rows: Array, base: Self, columns: Array) -> Array:
         differences = base.dense(columns, np.float64)  # a copy, because `columns` is an index array

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gbssl.backends import Array, spans
+from gbssl.backends import Array, backend_of, spans
 from gbssl.neighbors.points import Points
 from gbssl.neighbors.shortlist import sweep
 
@@ -23,6 +23,13 @@ class Neighbors(NamedTuple):
 
     def with_lists(self, indices: Array, half_squares: Array) -> "Neighbors":
         return Neighbors(indices, half_squares, self.search, self.recall)
+
+    def followed_by(self, more: "Neighbors") -> "Neighbors":
+        pairs = zip(self[:2], more[:2], strict=True)
+        return self.with_lists(*map(backend_of(self.indices).xp.concatenate, pairs))
+
+    def of(self, rows: Array) -> "Neighbors":
+        return self.with_lists(self.indices[rows], self.half_squared_distances[rows])
 
 
 def exact_search(queries: Points, base: Points, k: int) -> Neighbors:

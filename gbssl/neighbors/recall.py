@@ -31,7 +31,7 @@ def recall_of(found: Neighbors, truth: Neighbors) -> float:
     """The share of the true neighbours that were found. Each row itself is left aside."""
     is_true = (found.indices[:, :, None] == truth.indices[:, None, :]).any(axis=2)
     # A row as near as the true k-th neighbour is as good as that one.
-    is_true |= found.half_squared_distances <= truth.half_squared_distances[:, -1:]
+    is_true |= found.half_squared_distances <= truth.half_squared_distances[:, -1:] * (1 + 1e-7)
     return float(is_true[:, 1 - truth.indices.shape[1] :].mean())
 
 

@@ -7,13 +7,14 @@ import numpy as np
 from gbssl.backends import Array, backend_of
 from gbssl.inputs import Features
 from gbssl.neighbors.approximate import Partition, approximate_search
+from gbssl.neighbors.bucket_search import BucketIndex
 from gbssl.neighbors.dense import DensePoints
 from gbssl.neighbors.duplicates import find_copies, with_copies
 from gbssl.neighbors.exact import Neighbors, exact_search
-from gbssl.neighbors.growth import with_new_rows
 from gbssl.neighbors.inverted_file import InvertedFileIndex
 from gbssl.neighbors.points import Points, Rows
 from gbssl.neighbors.recall import Truth, recall_of
+from gbssl.neighbors.reverse import with_reversed
 from gbssl.neighbors.screened import screened_search
 from gbssl.neighbors.sparse import SparsePoints
 from gbssl.neighbors.tree import TreeIndex, tree_columns
@@ -21,6 +22,7 @@ from gbssl.neighbors.tree import TreeIndex, tree_columns
 METRICS = "euclidean", "cosine"
 SEARCHES = "auto", "exact", "approximate"
 _FEW_ROWS = 4096
+_SPARSE_PAIR = 100  # as a cost: buckets begin at 32,000 rows, where they are clearly faster
 _NARROW = 32  # sparse rows this short take less room as dense ones
 
 
@@ -47,7 +49,7 @@ def are_few(rows: int, k: int) -> bool:
 
 
 def all_pairs_cost(points: Rows) -> float:
-    return len(points) ** 2 * (points.width + 100)
+    return len(points) ** 2 * (_SPARSE_PAIR if points.is_sparse else points.width + 100)
 
 
 class Index:
@@ -60,8 +62,10 @@ class Index:
         self.points, self.k, self.search, self.seed = points, k, search, seed
         self._lists: Neighbors | None = None
         """What `others` found, with float32 distances; inherited ones cover the first rows."""
+        self._joined: Neighbors | None = None
+        """The lists of an earlier `BucketIndex`."""
         self._is_cheap = all_pairs_cost(points) <= points.backend.cheap_flops
-        self._is_plain = not isinstance(points, DensePoints) or are_few(len(points), k)
+        self._is_plain = are_few(len(points), k)
         is_wanted = search == "approximate" or (search == "auto" and not self._is_cheap)
         self._may_approximate = is_wanted and not self._is_plain
 
@@ -70,7 +74,8 @@ class Index:
 
     @cached_property
     def tree(self) -> TreeIndex | None:
-        if self._is_plain or (build := self.points.backend.kd_tree) is None:
+        build = self.points.backend.kd_tree
+        if self._is_plain or self.points.is_sparse or build is None:
             return None
         columns = tree_columns(self.points, self.k, self._rng())
         return None if columns is None else TreeIndex(self.points, columns, build)
@@ -88,7 +93,10 @@ class Index:
         count = len(earlier.points)
         if self.search == "exact" or are_few(count, self.k) or 3 * count < 2 * len(self.points):
             return
-        self._lists = earlier._lists
+        if buckets := vars(earlier).get("buckets"):
+            self._joined = buckets.lists
+        else:
+            self._lists = earlier._lists
         if partition := vars(earlier).get("_partition"):
             self._partition = partition.extended(self._from(count))
 
@@ -101,12 +109,25 @@ class Index:
             return None
         return InvertedFileIndex.fit(self.points, self._partition, self._truth)
 
+    @cached_property
+    def buckets(self) -> BucketIndex | None:
+        points = self.points
+        if not (self._may_approximate and points.is_sparse):
+            return None
+        # Exact search costs a row in proportion to n, and buckets in proportion to their effort.
+        most_effort = max((all_pairs_cost(points) / points.backend.cheap_flops) ** 0.5, 1)
+        if index := BucketIndex.fit(points, self._truth, most_effort, self._rng()):
+            index.join(self._truth, self._joined)
+        return index
+
     def among(self) -> Neighbors:
         """Each point's `k` nearest."""
         points, k, found = self.points, self.k, None
         _check_affordable(points, k - 1)
         if self.tree:
             return self.tree.among(k)
+        if self.buckets:
+            return self.buckets.lists
         if isinstance(points, DensePoints) and not self._is_plain:
             if self._may_approximate:
                 found = approximate_search(points, self._partition, self._truth)
@@ -121,15 +142,16 @@ class Index:
         return found
 
     def _grown(self, old: Neighbors) -> Neighbors:
+        """An old row considers only new ones that list it, so it may miss a one-way neighbour."""
         if (count := old.indices.shape[0]) == len(self.points):
             return old.with_lists(old[0], old[1].astype(np.float64))
-        found = with_new_rows(old, without_self(self.nearest(self._from(count), self.k), count))
-        rows, truth = self._truth
-        return found._replace(recall=recall_of(Neighbors(found[0][rows], found[1][rows]), truth))
+        new = without_self(self.nearest(self._from(count), self.k), count)
+        found, (rows, truth) = with_reversed(old.followed_by(new), count), self._truth
+        return found._replace(search="approximate", recall=recall_of(found.of(rows), truth))
 
     def nearest(self, queries: Points, k: int) -> Neighbors:
         """The `k` points nearest to each query, whichever other queries come with it."""
-        if index := self.tree or self.inverted_file:
+        if index := self.tree or self.inverted_file or self.buckets:
             return index.nearest(queries, k)
         return exact_search(queries, self.points, k)
 

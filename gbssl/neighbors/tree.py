@@ -66,4 +66,4 @@ class TreeIndex:
         rows = self.tree.indices  # in the tree's order, successive queries touch the same memory
         found, places = self.nearest(self.points.subset(rows), k), np.empty_like(rows)
         places[rows] = np.arange(len(rows))
-        return found.with_lists(found.indices[places], found.half_squared_distances[places])
+        return found.of(places)

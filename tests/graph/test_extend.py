@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
 import gbssl
-from benchmarks.synthetic import manifold
+from benchmarks.synthetic import documents, manifold
 from gbssl.backends import to_host
 from tests.reference import blobs, rng
 
@@ -94,3 +94,27 @@ def test_whole_numbers_take_fractions_and_frames_keep_their_index():
 def test_what_cannot_grow_says_why(build, new, message):
     with pytest.raises(ValueError, match=message):
         build(rng().normal(size=(40, 3))).extend(new)
+
+
+def test_raw_rows_are_encoded_as_the_old_ones_were():
+    truth = np.arange(300) % 2
+    frame = pd.DataFrame(
+        {"size": 6 * truth + rng().normal(size=300), "kind": np.array(["a", "b"])[truth]}
+    )
+    graph = gbssl.knn_graph(frame[:250]).extend(frame[250:][["kind", "size"]])
+    np.testing.assert_array_equal(
+        graph.space.features.values[250:], graph.encoder.transform(frame[250:])
+    )
+    result = gbssl.propagate(graph, np.where(np.arange(300) < 10, truth, -1))
+    np.testing.assert_array_equal(result.labels, truth)
+    texts = gbssl.knn_graph(["red apple", "red cherry", "blue whale", "blue shark"])
+    assert texts.extend(["blue sea", ""]).weights[[4]].indices.tolist() == [2]
+
+
+def test_approximately_searched_documents_grow(backend):
+    counts = documents(5500, 30, topics=2)[0]
+    graph = gbssl.knn_graph(counts[:5000], search="approximate", backend=backend)
+    graph = graph.extend(counts[5000:]).extend(counts[:2])
+    points = to_host(graph.space.points.sparse(slice(None)))
+    truth = (-points[5000:] @ points.T).toarray().argsort(axis=1)[:, 1:11]
+    assert np.take_along_axis(graph.weights[5000:5500].toarray() > 0, truth, axis=1).mean() > 0.9

@@ -9,7 +9,7 @@ import gbssl
 from gbssl.backends import choose_backend, to_host
 from gbssl.decomposition.kmeans import nearest_centres
 from gbssl.inputs import as_features
-from gbssl.neighbors import as_points, exact_search, search_distinct
+from gbssl.neighbors import as_points, exact, exact_search, search_distinct
 from gbssl.neighbors.screened import screened_search
 from tests.reference import neighbours, rng
 
@@ -147,6 +147,15 @@ def test_approximate_search_turns_exact_where_it_cannot_win(backend):
     X = rng().normal(size=(4200, 40)).astype("f4")
     found = search_distinct(points_of(X, backend), 6, "approximate", 0)
     assert (found.search, found.recall) == ("exact", 1)
+
+
+def test_wide_noise_is_exact_and_seldom_searched_twice(backend, monkeypatch):
+    X, again, rescan = rng().normal(size=(600, 9000)).astype("f4"), [], exact._rescan
+    monkeypatch.setattr(exact, "_rescan", lambda *a: again.append(len(a[0])) or rescan(*a))
+    np.testing.assert_array_equal(
+        gbssl.knn(X, 15, backend=backend)[0][:40], cdist(X[:40], X).argsort()[:, 1:16]
+    )
+    assert sum(again) < 30
 
 
 def test_queries_apart_from_the_base(backend):
