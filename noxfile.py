@@ -89,6 +89,7 @@ def script(name, description):
     nox.session(name=name)(run)
 
 
+script("ablation", "What each stage of the default adds, by switching it off.")
 script("loop", "How well suggest, suspects and predict work.")
 script("paper", "The Neumann series paper's tables and figures; add -- --quick for a short run.")
 script("compare", "The same work on every available back end.")

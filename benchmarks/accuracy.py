@@ -1,20 +1,18 @@
 """How accurate and how well calibrated the default is, beside its peers.
 
-python -m benchmarks.accuracy [suite] [tables] [held-out] [graphs] [picked]
+python -m benchmarks.accuracy [business] [business-held-out] [texts] [embeddings]
+                              [suite] [tables] [held-out] [graphs] [picked]
 """
 
-import json
-import lzma
-import os
 import sys
 import warnings
 from collections.abc import Iterable
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
 import gbssl
-from benchmarks import accuracy_sets, datasets
+from benchmarks import accuracy_sets, datasets, everyday
 from benchmarks.accuracy_peers import GRAPH_PEERS, SUPERVISED, accuracy, peer_accuracies, peers
 
 CALIBRATION_BUDGET = 20
@@ -65,6 +63,33 @@ def compare_on(group: str) -> None:
     print(f"Worst against a set's best peer: {rows[worst]['Over best peer']:+.1f} on {worst}.")
 
 
+def measure_everyday(graph: gbssl.Graph, y: np.ndarray, draws: Iterable[np.ndarray]) -> np.ndarray:
+    """Return the accuracy and the calibration error in percent, each by budget and draw."""
+    found = []
+    for given in draws:
+        result, hidden = gbssl.propagate(graph, given), given < 0
+        error = calibration_error(result.confidence[hidden], (result.labels == y)[hidden])
+        found.append([accuracy(result.labels, given, y), 100 * error])
+    return np.transpose(found).reshape(2, 3, -1)
+
+
+def compare_on_everyday(group: str) -> None:
+    """The lead is over a set's best peer; on texts and embeddings, from 5 labels a class."""
+    rows, judged = [], slice(not group.startswith("business"), None)
+    for name in everyday.GROUPS[group]:
+        X, y = everyday.load(group, name)
+        ours, errors = measure_everyday(gbssl.knn_graph(X), y, everyday.draws(group, y))
+        found = peer_accuracies(name, group)
+        theirs = np.reshape(list(found.values()), (len(found), *ours.shape))
+        if not rows:
+            budgets = [f"{what} {budget}" for what in ("Accuracy", "ECE") for budget in (1, 2, 3)]
+            _print_header(group, "gbssl", *found, "Lead", *budgets)
+        lead = ours[judged].mean() - theirs[:, judged].mean(axis=(1, 2)).max()
+        rows.append([ours.mean(), *theirs.mean(axis=(1, 2)), lead, *ours.mean(1), *errors.mean(1)])
+        _print_row(name, rows[-1])
+    _print_row("**Mean**", np.mean(rows, axis=0))
+
+
 def compare_on_graphs() -> None:
     """As in the published figures, an unreached node counts as class 0."""
     _print_header("Graph", "gbssl", "Published")
@@ -82,8 +107,7 @@ def compare_on_graphs() -> None:
 def compare_on_picked_labels() -> None:
     """Ten Reuters labels a topic: any of its documents, or only those that hold a keyword."""
     X, y = datasets.load("reuters_r8")
-    with lzma.open(Path(os.environ["GBSSL_DATA"]) / "reuters_r8.jsonl.xz") as lines:
-        words = [set(json.loads(line)["text"].split()) for line in lines]
+    words = [set(text.split()) for text in everyday.texts("reuters_r8")[0]]
     has_keyword = np.array([KEYWORDS[topic] in text for topic, text in zip(y, words, strict=True)])
     graph = gbssl.knn_graph(X)
     labellers = {"gbssl": lambda given: gbssl.propagate(graph, given).labels, **peers(X)}
@@ -110,5 +134,6 @@ def _print_row(name: str, figures: Iterable[float]) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # unreached rows are expected, and count as wrong
     others = {"graphs": compare_on_graphs, "picked": compare_on_picked_labels}
-    for part in sys.argv[1:] or [*accuracy_sets.GROUPS, *others]:
+    others |= {group: partial(compare_on_everyday, group) for group in everyday.GROUPS}
+    for part in sys.argv[1:] or [*everyday.GROUPS, *accuracy_sets.GROUPS, "graphs", "picked"]:
         others[part]() if part in others else compare_on(part)

@@ -15,7 +15,7 @@ from unittest import mock
 import numpy as np
 import scipy.sparse as sp
 
-from benchmarks import accuracy_sets
+from benchmarks import accuracy_sets, everyday
 
 CACHE = Path(__file__).parent.parent / "results" / "accuracy"
 GRAPH_PEERS = ("LabelSpreading", "Tuned", "Laplace", "Laplace, centred", "Poisson", "Random walk")
@@ -32,16 +32,16 @@ def accuracy(labels: np.ndarray, given: np.ndarray, y: np.ndarray) -> float:
     return 100 * float(np.mean((labels == y)[given < 0]))
 
 
-def peer_accuracies(name: str) -> dict[str, list[float]]:
-    """Return each peer's accuracy on each of a set's draws."""
-    file = CACHE / f"{name}.json"
+def peer_accuracies(name: str, group: str | None = None) -> dict[str, list[float]]:
+    """Return each peer's accuracy on each of a set's draws. `group` is one of `everyday`'s."""
+    file = CACHE / f"{group}-{name}.json" if group else CACHE / f"{name}.json"
     if not file.exists():
-        X, y = accuracy_sets.load(name)
-        draws = [given for _, given in accuracy_sets.draws(y)]
+        X, y = everyday.load(group, name) if group else accuracy_sets.load(name)
+        draws = [*everyday.draws(group, y)] if group else [g for _, g in accuracy_sets.draws(y)]
         with warnings.catch_warnings(action="ignore"):
             found = {
                 peer: [accuracy(label(given), given, y) for given in draws]
-                for peer, label in peers(X).items()
+                for peer, label in (everyday.peers(group, X) if group else peers(X)).items()
             }
         CACHE.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(found))
@@ -100,7 +100,8 @@ def peers(X: Any) -> dict[str, Labeller]:
 
 
 if __name__ == "__main__":
-    for group in sys.argv[1:] or accuracy_sets.GROUPS:
-        for name in accuracy_sets.GROUPS[group]:
-            means = [np.mean(found) for found in peer_accuracies(name).values()]
-            print(f"{name:20}", *(f"{mean:5.1f}" for mean in means), flush=True)
+    groups = accuracy_sets.GROUPS | everyday.GROUPS
+    for group in sys.argv[1:] or groups:
+        for name in groups[group]:
+            found = peer_accuracies(name, group if group in everyday.GROUPS else None)
+            print(f"{name:20}", *(f"{np.mean(each):5.1f}" for each in found.values()), flush=True)
