@@ -9,12 +9,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gbssl.backends import Array, Sparse, backend_of, keys, spans
+from gbssl.backends import Array, Sparse, backend_of, keys
 from gbssl.neighbors.buckets import Buckets, MinHashes, Postings
 from gbssl.neighbors.exact import Neighbors, measure
 from gbssl.neighbors.points import Points
 from gbssl.neighbors.recall import Truth, first_with_recall, recall_of
 from gbssl.neighbors.reverse import with_reversed
+from gbssl.neighbors.sparse import listed_dots
 
 _RECALL = 0.5  # of the buckets alone: enough for neighbours' neighbours to find most of the rest
 _GAIN = 0.02  # in recall, for a round of those to be worth its time
@@ -132,7 +133,6 @@ class BucketIndex:
         backend, xp = self.backend, self.backend.xp
         indices = xp.empty((len(queries), k), dtype=np.int32)
         half_squares = xp.empty((len(queries), k), dtype=np.float64)
-        height = math.isqrt(4 * backend.chunk_elements // self.points.row_cost) + 1
 
         def search(rows: slice) -> None:
             block, halves = _in_float32(queries, rows)
@@ -141,8 +141,9 @@ class BucketIndex:
             if bool(is_short.any()):
                 fillers = xp.where(is_short[:, None], xp.arange(k, dtype=np.int32), -1)
                 columns = _distinct(xp.concatenate([columns, fillers], axis=1))
-            dots = [self._dots(block[part], columns[part]) for part in spans(len(columns), height)]
-            measured = halves[:, None] + self._halves[columns] - xp.concatenate(dots)
+            measured = (
+                halves[:, None] + self._halves[columns] - listed_dots(block, self._rows, columns)
+            )
             best = xp.where(
                 columns < 0, keys.EMPTY, keys.pack(measured.astype(np.float32), columns)
             )
@@ -154,24 +155,6 @@ class BucketIndex:
 
         backend.map(search, backend.chunks(len(queries), 512), "Neighbours")
         return Neighbors(indices, half_squares, "approximate")
-
-    def _dots(self, block: Sparse, columns: Array) -> Array:
-        """Each row of `block` times its candidates, as one product with the block made dense."""
-        backend, xp, (height, width) = self.backend, self.backend.xp, columns.shape
-        places = xp.zeros(block.shape[1], dtype=np.int32)  # 0 for a column that no row here uses
-        used = xp.unique(block.indices)
-        places[used], side = xp.arange(1, len(used) + 1, dtype=np.int32), len(used) + 1
-        table = xp.zeros(height * side, dtype=np.float32)
-        table[backend.entry_rows(block) * side + places[block.indices]] = block.data
-        pairs = xp.flatnonzero(columns >= 0)
-        others = self._rows[columns.take(pairs)]
-        entries = places.take(others.indices)
-        entries += backend.per_entry(others, (pairs // width * side).astype(np.int32))
-        dots = xp.zeros(height * width, dtype=np.float32)
-        dots[pairs] = (
-            backend.csr(others.data, entries, others.indptr, (len(pairs), len(table))) @ table
-        )
-        return dots.reshape(height, width)
 
     def _refined(self, queries: Points, found: Neighbors, first: int) -> Neighbors:
         """Measure again from differences where a product cancelled, from column `first` on."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gbssl.backends import Array, spans
-from gbssl.neighbors.exact import SPARE, Neighbors, certify, is_proved, measure
+from gbssl.neighbors.exact import Neighbors, certify, is_proved, measure
 from gbssl.neighbors.points import Points
 
 _MOST_COLUMNS = 16
@@ -53,8 +53,15 @@ class TreeIndex:
         indices, floors = zip(*parts, strict=True)
         return np.concatenate(indices), np.concatenate(floors)
 
-    def nearest(self, queries: Points, k: int) -> Neighbors:
-        candidates, floors = self._shortlist(queries, k + SPARE // 2)
+    def _usual_length(self, k: int) -> int:
+        """The shortlist that proves most rows complete: longer where whole numbers make ties."""
+        sample = self.points.subset(self.tree.indices[:: self.tree.n // 256 + 1])
+        distances, indices = self.tree.query(self._coordinates(sample), 3 * k)
+        last = measure(sample, self.points, indices, k).half_squared_distances[:, -1:]
+        return int(np.quantile((distances**2 / 2 <= last * (1 + 1e-9)).sum(axis=1), 0.95)) + 1
+
+    def nearest(self, queries: Points, k: int, length: int = 0) -> Neighbors:
+        candidates, floors = self._shortlist(queries, max(length, k + 1))
         found = measure(queries, self.points, candidates, k)
         if len(rows := np.flatnonzero(~is_proved(found, floors))):
             doubtful = queries.subset(rows)
@@ -64,6 +71,7 @@ class TreeIndex:
 
     def among(self, k: int) -> Neighbors:
         rows = self.tree.indices  # in the tree's order, successive queries touch the same memory
-        found, places = self.nearest(self.points.subset(rows), k), np.empty_like(rows)
+        found = self.nearest(self.points.subset(rows), k, self._usual_length(k))
+        places = np.empty_like(rows)
         places[rows] = np.arange(len(rows))
         return found.of(places)
