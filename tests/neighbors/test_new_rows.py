@@ -64,7 +64,12 @@ def test_rows_find_themselves_when_cells_were_assigned_in_two_levels(monkeypatch
     monkeypatch.setattr(choose_backend("numpy", None), "flat_centres", 130)
     monkeypatch.setattr(choose_backend("numpy", None), "tile_rows", 64)
     X = low_rank(OLD, 20, 10).astype("f4")
-    np.testing.assert_array_equal(nearest(index_of(X, "numpy"), X, "numpy")[:, 0], np.arange(OLD))
+    index = index_of(X, "numpy")
+    cells = index._partition.cells(index.points)
+    best = cdist(cells.coordinates, cells.centres).argmin(axis=1)
+    kept = index.inverted_file.file.partition.cell_ids
+    assert (kept != best).sum() < (cells.cell_ids != best).sum() / 4
+    np.testing.assert_array_equal(nearest(index, X, "numpy")[:, 0], np.arange(OLD))
 
 
 @pytest.mark.parametrize(("width", "search"), [(3, "auto"), (20, "exact")])
