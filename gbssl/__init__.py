@@ -9,7 +9,7 @@ from gbssl._api import knn, knn_graph, pca, propagate, svd
 from gbssl.decomposition import kernel_pca
 from gbssl.graph import Graph
 from gbssl.lsi import lsi
-from gbssl.result import Report, Result
+from gbssl.result import Model, Report, Result, load
 from gbssl.solvers import neumann_bound
 
 if TYPE_CHECKING:
@@ -18,11 +18,13 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Graph",
+    "Model",
     "Report",
     "Result",
     "kernel_pca",
     "knn",
     "knn_graph",
+    "load",
     "lsi",
     "neumann_bound",
     "pca",

@@ -13,6 +13,7 @@ from gbssl._support.errors import CellError, ColumnWarning, InputError, Unreache
 from gbssl._support.extras import install_command, needs_extra
 from gbssl._support.files import atomic_path
 from gbssl._support.progress import Progress, showing_progress
+from gbssl._support.records import check_indices, map_arrays, pack, stored, unpack
 from gbssl._support.stopwatch import timing
 
 __all__ = [
@@ -27,13 +28,18 @@ __all__ = [
     "atomic_path",
     "check_choice",
     "check_count",
+    "check_indices",
     "check_positive",
     "install_command",
     "is_dask",
+    "map_arrays",
     "needs_extra",
     "open_zip",
+    "pack",
     "refuse_options",
     "showing_progress",
+    "stored",
     "timing",
+    "unpack",
     "warn",
 ]

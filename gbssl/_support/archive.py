@@ -41,6 +41,11 @@ def open_zip(file: IO[bytes], most_bytes: float = math.inf) -> zipfile.ZipFile:
     return archive
 
 
+def _inflates_too_much(file: IO[bytes], arrays: dict[str, Any]) -> bool:
+    inflated = sum(array.nbytes + 2**10 for array in arrays.values())  # each has a header
+    return inflated > max(_MOST_INFLATION * file.tell(), _ALWAYS_INFLATED)
+
+
 class Archive:
     """An open file: its `header`, and arrays that are checked before they are read."""
 
@@ -74,6 +79,7 @@ class ArchiveFormat:
     name: str
     version: int
     """The version that is written, and the newest that is read."""
+    is_compressed: bool = False
 
     def write(
         self, path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str, Any]
@@ -81,14 +87,18 @@ class ArchiveFormat:
         header = {"format": self.name, "version": self.version, **header}
         text = json.dumps(header, default=np.generic.item)
         with atomic_path(path) as draft, draft.open("wb") as file:
-            np.savez(file, header=np.array(text), **arrays)
+            arrays = {"header": np.array(text), **arrays}
+            (np.savez_compressed if self.is_compressed else np.savez)(file, **arrays)
+            if self.is_compressed and _inflates_too_much(file, arrays):  # `open` would refuse it
+                file.truncate(file.seek(0))
+                np.savez(file, **arrays)
 
     @contextmanager
-    def open(self, path: str | os.PathLike[str]) -> Iterator[Archive]:
+    def open(self, path: str | os.PathLike[str], most_bytes: float = math.inf) -> Iterator[Archive]:
         """Any error inside the block is reported as damage to the file."""
         with open(path, "rb") as file:
             try:
-                archive = Archive(open_zip(file))
+                archive = Archive(open_zip(file, most_bytes))
                 if archive.header["format"] != self.name:
                     raise ValueError("another format")
                 if (version := archive.header["version"]) > self.version:

@@ -65,7 +65,7 @@ def _nearest(
 def nearest_to(queries: Points, base: BlockPoints, k: int) -> Neighbors:
     """The `k` rows of `base` nearest to each of some points that are at hand."""
     blocks, rows = base.blocks, shared(np.arange(len(queries)))
-    values = shared(queries.values if queries.rows is None else queries.values[queries.rows])
+    values = shared(queries.own_values())
     search = partial(_nearest, Reader(queries.peak, queries.metric), base.read, k)
     parts = [
         device_task(blocks.backend, search, values, part, cover.start)

@@ -17,7 +17,7 @@ from gbssl.distributed.lnp import lnp_strips
 from gbssl.distributed.points import BlockPoints
 from gbssl.distributed.search import nearest_among, nearest_others
 from gbssl.graph import Edges, NeighborLists, Space
-from gbssl.neighbors import Neighbors, Points
+from gbssl.neighbors import Index, KeptIndex, Neighbors, Points
 
 _MOST_ROWS = 2**31 - 1  # neighbours are numbered in int32
 
@@ -36,6 +36,11 @@ class BlockSpace(Space):
 
     def nearest(self, located: Points, k: int) -> Neighbors:
         return nearest_to(located, self.points, k)
+
+    @property
+    def kept_index(self) -> KeptIndex:
+        points = self.points.gather(np.arange(len(self.points)))
+        return Index(points, self.recipe.k + 1, "exact", self.recipe.seed).kept(is_centred=False)
 
     def search(self) -> NeighborLists:
         if self.recipe.is_adaptive:

@@ -19,6 +19,7 @@ from gbssl.encoding.encoder import Encoder, encode, encoder_for
 from gbssl.encoding.layout import Column, describe
 from gbssl.encoding.numbers import MISSING, NOT_A_NUMBER, decimal_mark, is_number
 from gbssl.encoding.readers import Images, Texts
+from gbssl.encoding.saved import SavedEncoder
 from gbssl.encoding.tables import as_table, places
 from gbssl.encoding.terms import joined_tokens
 from gbssl.encoding.tokens import Document, caseless, count_all, count_known, tokenize
@@ -31,6 +32,7 @@ __all__ = [
     "Document",
     "Encoder",
     "Images",
+    "SavedEncoder",
     "Texts",
     "as_table",
     "as_text",

@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from gbssl._support import stored
+
 _TAIL = 4.0  # z-scores beyond this grow as their logarithm
 _GAP = 0.5  # the height of a flag that marks missing numbers
 _MANY_COLUMNS = 32
@@ -12,6 +14,7 @@ _MOST_INDICATORS = 64
 _CODE_LENGTH = 32
 
 
+@stored("standardised")
 @dataclass(frozen=True, eq=False)
 class Standardised:
     """Z-scores, with 0 for a gap. Wild values keep their order, but do not flatten the others."""
@@ -23,6 +26,8 @@ class Standardised:
     spread: float
     """The deviation that the scores get."""
     marks_gaps: bool
+    tail: float = _TAIL
+    gap: float = _GAP
 
     @classmethod
     def fit(cls, values: np.ndarray, spread: float) -> Self:
@@ -36,12 +41,13 @@ class Standardised:
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         scores = np.nan_to_num((values / self.peak - self.mean) / self.deviation)
-        core = scores.clip(-_TAIL, _TAIL)
-        scores = self.spread * (core + np.arcsinh(scores - core) / _TAIL)
+        core = scores.clip(-self.tail, self.tail)
+        scores = self.spread * (core + np.arcsinh(scores - core) / self.tail)
         scores = scores.astype(np.float32)[:, None]
-        return _with_flag(scores, np.isnan(values), _GAP) if self.marks_gaps else scores
+        return _with_flag(scores, np.isnan(values), self.gap) if self.marks_gaps else scores
 
 
+@stored("flag")
 @dataclass(frozen=True, eq=False)
 class Flag:
     """0 and 1 as they are, with the mean for a gap."""
@@ -52,6 +58,7 @@ class Flag:
         return np.nan_to_num(values, nan=self.mean).astype(np.float32)[:, None]
 
 
+@stored("indicators")
 @dataclass(frozen=True, eq=False)
 class Indicators:
     """A point for each category, and a last one for a missing or unseen category."""
@@ -75,6 +82,7 @@ class Indicators:
         return self.points[np.nan_to_num(codes, nan=-1).astype(np.intp)]
 
 
+@stored("joint scale")
 @dataclass(frozen=True, eq=False)
 class Joint:
     """(x - origin) * scale, for columns in one unit, which so keep their proportions."""
@@ -107,6 +115,7 @@ class Joint:
         return _with_flag(scaled, is_gap.all(axis=1), self.gap) if self.gap else scaled
 
 
+@stored("log shares")
 @dataclass(frozen=True, eq=False)
 class LogShares:
     """log(1 + count), as if every row had the typical total."""

@@ -19,6 +19,7 @@ from gbssl.encoding.numbers import NOT_A_NUMBER, Parsed
 from gbssl.encoding.pretrained import Embedder, Model
 from gbssl.encoding.readers import Images, Texts
 from gbssl.encoding.roles import Role, find_role, left_out, text_role
+from gbssl.encoding.saved import Pretrained, SavedEncoder
 from gbssl.encoding.tables import Names, Table, as_table, places
 from gbssl.inputs import (
     Features,
@@ -115,13 +116,36 @@ class Encoder(TransformerMixin, BaseEstimator):
             index=X.index if hasattr(X, "iloc") else None,
             left_out={c.name: c.remark for c in self.layout_.columns if c.reader is None},
             blank=encoded.blank,
-            encoding=replace(self.layout_.encoding, is_of_raw_rows=True),
+            encoding=self.layout_.encoding,
             encoder=self,
         )
 
     @property
     def is_fitted(self) -> bool:
         return hasattr(self, "layout_")
+
+    def saved(self) -> SavedEncoder:
+        """What a file keeps. Remarks on the columns in use may quote cells, so they are dropped."""
+        columns = tuple(replace(c, remark="") if c.reader else c for c in self.layout_.columns)
+        pretrained = None
+        if self.embed is not None:
+            are_images = any(isinstance(column.reader, Images) for column in columns)
+            pretrained = Pretrained.of(self.embed, are_images, self.backend)
+        return SavedEncoder(replace(self.layout_, columns=columns), pretrained)
+
+    @classmethod
+    def restored(cls, saved: SavedEncoder) -> Self:
+        """If it had a pretrained model, it can read no rows until `attach` has been called."""
+        encoder = cls(embed=saved.pretrained)
+        encoder.layout_ = saved.layout
+        return encoder
+
+    def attach(self, embed: Model | None) -> None:
+        """Give a restored encoder its pretrained model again, checking that it is the same."""
+        if isinstance(self.embed, Pretrained):
+            self.embed = self.embed.confirmed(embed, self.backend)
+        else:
+            refuse_options("to a file that was made without a pretrained model", embed=embed)
 
     def __str__(self) -> str:
         return "\n".join(self.layout_.describe()) if self.is_fitted else repr(self)

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gbssl._support import stored
 from gbssl.backends import HOST, Array, Sparse
 from gbssl.encoding import blocks
 from gbssl.encoding.blocks import Flag, Indicators, Joint, LogShares, Scale, Standardised
 from gbssl.encoding.cells import counted, listing
-from gbssl.encoding.readers import Categories, Dates, Images, Numbers, Reader, Texts, Ticks
+from gbssl.encoding.readers import Categories, Dates, Images, Numbers, Reader, Texts, Ticks, Vectors
 from gbssl.encoding.terms import Terms, joined_tokens
 from gbssl.encoding.tokens import count_all
 from gbssl.inputs import Encoding
@@ -25,6 +26,7 @@ _SPREAD = 2.5
 _TEXT_LENGTH = 2.0  # times the other columns' deviation: unrelated texts are all equally far apart
 
 
+@stored("column")
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -33,6 +35,7 @@ class Column:
     remark: str = ""
 
 
+@stored("block")
 @dataclass(frozen=True, eq=False)
 class Block:
     """Dense features from the columns at `places`."""
@@ -47,6 +50,7 @@ class Block:
         return self.scale.apply(values[self.places[0]])
 
 
+@stored("text block")
 @dataclass(frozen=True, eq=False)
 class TextBlock:
     """Sparse features, in rows of this `length`, from the words in the columns at `places`."""
@@ -63,6 +67,7 @@ class Encoded(NamedTuple):
     """The rows in which no column has a value or a known term."""
 
 
+@stored("layout")
 @dataclass(frozen=True, eq=False)
 class Layout:
     """It holds only arrays, strings and numbers, in frozen dataclasses."""
@@ -98,6 +103,19 @@ class Layout:
             plain = _side_by_side([*dense, (is_empty[:, None] * text.length).astype(np.float32)])
             weighted = HOST.sparse.hstack([HOST.sparse.csr_array(plain), weighted], format="csr")
         return Encoded(weighted, blank & is_empty)
+
+    @property
+    def width(self) -> int:
+        """Found by encoding one row, which also shows that the blocks suit their columns."""
+        values = {}
+        for place, reader in enumerate(column.reader for column in self.columns):
+            if self.text and place in self.text.places:
+                values[place] = np.array([""], object)
+            elif isinstance(reader, Vectors | Texts):
+                values[place] = np.full((1, getattr(reader, "width", 1)), np.nan, np.float32)
+            elif reader:
+                values[place] = np.array([len(getattr(reader, "levels", "0")) - 1.0])
+        return self.apply(values).features.shape[1]
 
     def describe(self) -> list[str]:
         used: list[Block | TextBlock] = [*self.blocks, *filter(None, [self.text])]

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gbssl._support import stored
 from gbssl.encoding.cells import as_text, distinct, fold, is_list, is_text
 from gbssl.encoding.dates import read_dates, seconds_of
 from gbssl.encoding.numbers import NOT_A_NUMBER, Parsed, read_numbers
@@ -15,6 +16,7 @@ from gbssl.encoding.numbers import NOT_A_NUMBER, Parsed, read_numbers
 _ENDING = re.compile(r"^(-?\d+)\.0$|([^\W\d])\.$")
 
 
+@stored("numbers")
 @dataclass(frozen=True)
 class Numbers:
     decimal: str | None = "."
@@ -35,6 +37,7 @@ class Numbers:
         return found._replace(values=np.where(is_gap, np.nan, found.values))
 
 
+@stored("ticks")
 @dataclass(frozen=True)
 class Ticks:
     """A column that is filled with one number or empty, as 1 and 0."""
@@ -44,6 +47,7 @@ class Ticks:
         return Parsed(np.array([fold(text) not in NOT_A_NUMBER for text in texts], float)[codes])
 
 
+@stored("dates")
 @dataclass(frozen=True)
 class Dates:
     day_first: bool = False
@@ -54,6 +58,7 @@ class Dates:
         return read_dates(column, self.day_first)
 
 
+@stored("categories")
 @dataclass(frozen=True)
 class Categories:
     """Positions among the levels. Any other value is a gap."""
@@ -66,6 +71,7 @@ class Categories:
         return Parsed(np.array([places.get(level_of(t), np.nan) for t in texts], float)[codes])
 
 
+@stored("vectors")
 @dataclass(frozen=True)
 class Vectors:
     """Lists of `width` numbers, or their text: "[0.1, -0.3]"."""
@@ -83,6 +89,7 @@ class Vectors:
         return Parsed(vectors, np.flatnonzero((lengths > 0) & np.isnan(vectors).all(axis=1)))
 
 
+@stored("texts")
 @dataclass(frozen=True)
 class Texts:
     """Texts, or lists of the user's own tokens."""
@@ -94,6 +101,7 @@ class Texts:
         return Parsed(np.fromiter(rows, object, len(column)))
 
 
+@stored("images")
 @dataclass(frozen=True)
 class Images(Texts):
     """Paths of image files."""

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from gbssl._support import stored
 from gbssl.backends import HOST, Sparse
 from gbssl.encoding.tokens import Document, count_all, count_known, tokenize
 
@@ -15,6 +16,7 @@ _GRAM = 4
 _LONG_TEXT = 150  # distinct words; such texts share enough of them, and 4-grams slow the search
 
 
+@stored("vocabulary")
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
     """The terms that two texts share. One that is used t times weighs sqrt((1 + log t) * idf).
@@ -33,6 +35,10 @@ class Vocabulary:
         idf = 1 + np.log((1 + counts.shape[0]) / (1 + uses[shared]))
         return cls(tuple(terms[place] for place in shared), idf.astype(np.float32))
 
+    def check(self) -> None:
+        if not len(self._columns) == len(self.terms) == len(self.idf):
+            raise ValueError("impossible terms")
+
     @cached_property
     def _columns(self) -> dict[str, int]:
         return {term: column for column, term in enumerate(self.terms)}
@@ -43,17 +49,19 @@ class Vocabulary:
         return _with_length(HOST.with_data(counts, weights), 1.0)
 
 
+@stored("terms")
 @dataclass(frozen=True, eq=False)
 class Terms:
     """Words and 4-grams weigh the same. The 4-grams link misspelt and inflected words."""
 
     words: Vocabulary
     grams: Vocabulary
+    gram_length: int = _GRAM
 
     @classmethod
     def fit(cls, counts: Sparse, words: list[str]) -> Self:
         is_short = counts.nnz <= _LONG_TEXT * np.count_nonzero(np.diff(counts.indptr))
-        spelling, grams = count_all(_grams(word) if is_short else [] for word in words)
+        spelling, grams = count_all(_grams(word, _GRAM) if is_short else [] for word in words)
         return cls(Vocabulary.fit(counts, words), Vocabulary.fit(counts @ spelling, grams))
 
     @property
@@ -64,7 +72,9 @@ class Terms:
         """Rows of this length; empty where a text has no known term."""
         parts = [self.words.weigh(counts, [[word] for word in words])]
         if self.grams.terms:
-            parts.append(self.grams.weigh(counts, [_grams(word) for word in words]))
+            parts.append(
+                self.grams.weigh(counts, [_grams(word, self.gram_length) for word in words])
+            )
         return _with_length(HOST.sparse.hstack(parts, format="csr"), length)
 
 
@@ -73,9 +83,9 @@ def joined_tokens(columns: Iterable[Iterable[Document]]) -> Iterator[list[str]]:
     return ([*chain(*map(tokenize, row))] for row in zip(*columns, strict=True))
 
 
-def _grams(word: str) -> list[str]:
+def _grams(word: str, length: int) -> list[str]:
     padded = f" {word} "
-    return [padded[start : start + _GRAM] for start in range(max(len(padded) - _GRAM, 0) + 1)]
+    return [padded[start : start + length] for start in range(max(len(padded) - length, 0) + 1)]
 
 
 def _with_length(rows: Sparse, length: float) -> Sparse:

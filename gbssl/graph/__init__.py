@@ -4,9 +4,11 @@ from gbssl.graph.build import build_edges
 from gbssl.graph.edges import Edges, LocalEdges, step_costs
 from gbssl.graph.graph import Graph
 from gbssl.graph.lists import NeighborLists
+from gbssl.graph.schema import Schema
 from gbssl.graph.simplex import lnp_weights, minimise_on_simplex
 from gbssl.graph.space import LocalSpace, Recipe, Space
-from gbssl.graph.transform import systematic_sample
+from gbssl.graph.storage import pack_encoder, unpack_encoder
+from gbssl.graph.transform import Transform, systematic_sample
 
 __all__ = [
     "Edges",
@@ -15,10 +17,14 @@ __all__ = [
     "LocalSpace",
     "NeighborLists",
     "Recipe",
+    "Schema",
     "Space",
+    "Transform",
     "build_edges",
     "lnp_weights",
     "minimise_on_simplex",
+    "pack_encoder",
     "step_costs",
     "systematic_sample",
+    "unpack_encoder",
 ]

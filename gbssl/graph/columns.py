@@ -1,10 +1,13 @@
 """Putting columns on a common footing, so that neither units nor outliers decide who is near."""
 
+from dataclasses import dataclass
 from functools import partial
 from operator import methodcaller
+from typing import Self
 
 import numpy as np
 
+from gbssl._support import stored
 from gbssl.backends import Array, backend_of
 from gbssl.neighbors import Points, Rows
 
@@ -16,13 +19,25 @@ _LARGEST = 2.0**20  # and squares
 _MOST_UNSEEN = 256  # of the columns that are zero throughout the sample; each is made dense
 
 
+@stored("column scaler")
+@dataclass(frozen=True, eq=False)
 class ColumnScaler:
     """Centres each column, compresses its tails, and scales it down if it would dominate distances.
 
     No column is scaled up: one that hardly varies, such as a pixel in a corner, is usually noise.
     """
 
-    def __init__(self, sample: Points, counts: Array, points: Rows, narrows: bool = True) -> None:
+    columns: Array
+    """Those that vary. The other arrays have an entry for each."""
+    centres: Array
+    limits: Array
+    """The deviation beyond which values grow as their logarithm."""
+    gains: Array
+    shrinks: bool
+    """Whether any column is scaled down."""
+
+    @classmethod
+    def fit(cls, sample: Points, counts: Array, points: Rows, narrows: bool = True) -> Self:
         """`counts` are the sample's non-zeros by column. `points` show what it has missed."""
         backend, xp = sample.backend, sample.backend.xp
         used = _candidates(counts, points)
@@ -40,12 +55,11 @@ class ColumnScaler:
             rows, sums = xp.asarray(sum(points.blockwise(deviating)))
             figures[1, constant] = (sums / xp.maximum(rows, 1)).astype(figures.dtype)
         varying = xp.flatnonzero(figures[1] > 0)
-        self.columns = used[varying]
-        self.centres, typical, spreads = figures[:, varying]
+        centres, typical, spreads = figures[:, varying]
         spreads = spreads if narrows else xp.zeros_like(spreads)
-        self.limits = _TAIL * xp.maximum(typical, median)
-        self.gains = self.limits / xp.maximum(spreads, _WIDEST * median)
-        self.shrinks = bool((spreads > _WIDEST * median).any())
+        limits = _TAIL * xp.maximum(typical, median)
+        gains = limits / xp.maximum(spreads, _WIDEST * median)
+        return cls(used[varying], centres, limits, gains, bool((spreads > _WIDEST * median).any()))
 
     def apply(self, points: Points, rows: slice) -> tuple[Array, Array]:
         """The scaled rows, and the squared length that each lost when its tails were compressed."""

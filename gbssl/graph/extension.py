@@ -15,7 +15,9 @@ _FARTHEST = 1e9  # times the old rows' largest value: squares must stay inside f
 def extended(space: LocalSpace, new: Features) -> LocalSpace:
     """The paper's graphs fit nothing, and are exact where they can be, so they start afresh."""
     old, recipe = space.features, space.recipe
-    features = _stacked(replace(old, values=space.raw.values), space.conformed(new))
+    features = _stacked(
+        replace(old, values=space.raw.values), space.schema.conformed(new, space.backend)
+    )
     if not recipe.is_adaptive:
         return LocalSpace(features, recipe)
     if recipe.metric != "cosine" and new.peak > _FARTHEST * old.peak > 0:

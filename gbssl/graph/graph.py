@@ -102,23 +102,39 @@ class Graph:
             edges, origin = build_edges(space)
             return Graph(edges, space.dtype, space, origin).on(self.backend)
 
-    def save(self, path: str | os.PathLike[str], *, features: bool = False) -> None:
+    def save(self, path: str | os.PathLike[str], *, features: bool | None = None) -> None:
         """Write the graph to `path`, whole or not at all.
 
-        The features go into the file only with `features=True`. `Result.predict` needs them, and
-        without them the default method goes by the edges alone, which can cost some accuracy.
+        A graph that has features must be told whether they go into the file. With True, the
+        loaded graph gives the same labels and takes new rows, but the file reveals the data. With
+        False, it holds only the edges, from which the default method is often far less accurate.
         """
+        if features is None and self.space is not None:
+            raise ValueError(
+                "Say whether the file should hold this graph's features. With features=True the "
+                "loaded graph gives the same labels and can take new rows, but the file reveals "
+                "the data. With features=False it holds only the edges, from which the default "
+                "method is often far less accurate."
+            )
         space = self.space if features else None
         if features and space is None:
             raise ValueError("This graph has no features to save.")
         if not isinstance(space, LocalSpace | None):
-            raise ValueError("Features in a Dask array are never gathered. Save without them.")
+            raise ValueError("Features in a Dask array are never gathered. Pass features=False.")
         storage.write(path, self.edges, self.dtype.name, self.origin, space)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Graph":
-        """Read a graph that `save` wrote."""
-        return cls(*storage.read(path))
+    def load(cls, path: str | os.PathLike[str], *, embed: Any = None) -> "Graph":
+        """Read a graph that `save` wrote.
+
+        If a pretrained model or a function embedded its rows, new rows need it again as `embed`.
+        """
+        graph = cls(*storage.read(path))
+        if embed is not None:
+            if graph.encoder is None:
+                raise ValueError(f"embed does not apply: {path} holds no encoder.")
+            graph.encoder.attach(embed)
+        return graph
 
     @classmethod
     def over(cls, space: Space) -> "Graph":

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gbssl._support import stored
 from gbssl.backends import Array, backend_of, to_host
 from gbssl.decomposition import leading_directions
 from gbssl.neighbors import clip_outliers, exact_search, points_of
@@ -22,6 +23,7 @@ _TIED = 4, 1e-5  # how many more neighbours may tie with the last, and within wh
 _FENCE = 0.99, 1.5  # a residual is unusual this many times as far above the median as this quantile
 
 
+@stored("projection")
 class Projection(NamedTuple):
     """(x - mean) @ basis @ whitening, and one more coordinate if the basis drops directions.
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,25 +12,19 @@ from gbssl._support import check_choice, check_count, check_positive, refuse_opt
 from gbssl.backends import Array, move
 from gbssl.graph.edges import Edges, LocalEdges
 from gbssl.graph.lists import NeighborLists, Pending
+from gbssl.graph.schema import Schema
 from gbssl.graph.simplex import lnp_weights
 from gbssl.graph.transform import Transform, random_positions
 from gbssl.inputs import (
     FeatureInfo,
     Features,
-    as_features,
-    as_frame,
-    column_names,
-    is_frame,
-    is_raw,
-    match_columns,
-    stamp_of,
-    with_columns,
 )
 from gbssl.neighbors import (
     METRICS,
     SEARCHES,
     Copies,
     Index,
+    KeptIndex,
     Neighbors,
     Points,
     Rows,
@@ -91,6 +85,11 @@ class Space(ABC):
     def nearest(self, located: Points, k: int) -> Neighbors:
         """The `k` of `points` that are nearest to each of some located rows."""
 
+    @property
+    @abstractmethod
+    def kept_index(self) -> KeptIndex:
+        """What `nearest` needs, on this machine."""
+
     @abstractmethod
     def search(self) -> NeighborLists:
         """The neighbours that the recipe's graph joins."""
@@ -121,8 +120,10 @@ class Space(ABC):
 
     @cached_property
     def transform(self) -> Transform:
+        if not self.recipe.is_adaptive:
+            return Transform()
         rows, positions = _firsts(self.raw, self.equal_rows), self.positions[self.equal_rows.firsts]
-        return Transform(rows, positions, self.recipe.seed, self.features.encoding)
+        return Transform.fit(rows, positions, self.recipe.seed, self.features.encoding)
 
     @cached_property
     def _distinct(self) -> tuple[Copies, Any]:
@@ -148,56 +149,13 @@ class Space(ABC):
         """From |x - y|² / 2 between `raw` rows to distances in the user's metric and units."""
         return partial(as_distances, peak=self.features.peak, metric=self.recipe.metric)
 
+    @cached_property
+    def schema(self) -> Schema:
+        old, raw, metric = self.features, self.raw, self.recipe.metric
+        return Schema(raw.width, raw.is_sparse, old.peak, metric, old.columns, old.encoding)
+
     def check_new(self, X_new: Any) -> Features:
-        """Any new rows as features like the old ones: encoded alike, or with the same columns."""
-        old, X_new, theirs = self.features, as_frame(X_new), stamp_of(X_new)
-        if old.encoding and theirs and theirs.digest != old.encoding.digest:
-            raise ValueError(
-                "The new rows were encoded apart from the old ones, so their features mean "
-                "something else. Pass the raw rows to both propagate and predict, or encode both "
-                "with one fitted gbssl.Encoder."
-            )
-        if old.encoding and not theirs:
-            if old.encoder:
-                return old.encoder.features(X_new, None)
-            if old.encoding.is_of_raw_rows:
-                raise ValueError(
-                    "A graph's file does not hold its encoder, so it cannot read new raw rows. "
-                    "Build the graph from the old raw rows again."
-                )
-            if is_raw(X_new) or (is_frame(X_new) and not old.columns):
-                raise ValueError(
-                    "The old rows were encoded before they were given, and the new ones are raw. "
-                    "Pass the raw rows to propagate too, or use the same fitted gbssl.Encoder."
-                )
-        if old.columns and is_frame(X_new):
-            places = match_columns(old.columns, range(len(old.columns)), column_names(X_new) or ())
-            X_new = with_columns(X_new, places)
-        return as_features(X_new, name="X_new")
-
-    def conformed(self, new: Features) -> Features:
-        """New rows on the old ones' back end, and stored as `raw` is."""
-        old = self.raw
-        new.check_matches(old.width, self.features.columns)
-        new = new.on(old.backend)
-        if new.is_sparse != old.is_sparse:
-            sparse = old.backend.sparse
-            values = new.values.astype(new.dtype, copy=False)
-            values = values.toarray() if new.is_sparse else sparse.csr_array(values)
-            new = replace(new, values=values)
-        return new
-
-    def locate(self, new: Features) -> Points:
-        """New rows as points that can be compared with `points`."""
-        located = self.like_raw(new)
-        return self.transform.apply(located) if self.recipe.is_adaptive else located
-
-    def like_raw(self, new: Features) -> Points:
-        """New rows in the form of `raw`."""
-        new = self.conformed(new)
-        if self.recipe.metric != "cosine":
-            new = replace(new, peak=self.features.peak)  # the same peak gives the same scale
-        return as_points(new, self.recipe.metric)
+        return self.schema.features(X_new, self.features.encoder)
 
 
 def _firsts(rows: Rows, copies: Copies) -> Rows:
@@ -219,8 +177,12 @@ class LocalSpace(Space):
         recipe, points = self.recipe, self.points
         return Index(points, min(recipe.k + 1, len(points)), recipe.search, recipe.seed)
 
+    @cached_property
+    def kept_index(self) -> KeptIndex:
+        return self.index.kept(is_centred=self.transform.scaler is not None)
+
     def nearest(self, located: Points, k: int) -> Neighbors:
-        return self.index.nearest(located, k)
+        return self.kept_index.nearest(located, k)
 
     def _nearest_others(self) -> Neighbors:
         recipe = self.recipe

@@ -2,18 +2,22 @@
 
 import os
 from dataclasses import asdict, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gbssl._support import Archive, ArchiveFormat
+from gbssl._support import Archive, ArchiveFormat, map_arrays, pack, unpack
 from gbssl.backends import HOST, Array, to_host
 from gbssl.graph.build import Origin
 from gbssl.graph.edges import Edges, LocalEdges
 from gbssl.graph.space import LocalSpace, Recipe
+from gbssl.graph.transform import Transform
 from gbssl.inputs import Encoding, as_features
 
-_FORMAT = ArchiveFormat("gbssl graph", version=1)
+if TYPE_CHECKING:
+    from gbssl.encoding import Encoder
+
+_FORMAT = ArchiveFormat("gbssl graph", version=2)
 _CSR_PARTS = "data", "indices", "indptr", "shape"
 Stored = tuple[Edges, str, LocalSpace | None, Origin]  # the arguments of `Graph`
 
@@ -31,6 +35,10 @@ def write(
             header["encoding"] = asdict(space.features.encoding)
         if space.features.blank is not None:
             arrays["blank"] = space.features.blank
+        header["peak"] = space.features.peak
+        header["left_out"] = space.features.left_out
+        header["transform"] = pack(map_arrays(to_host, space.transform), "transform", arrays)
+        header |= pack_encoder(space.features.encoder, arrays)
     _FORMAT.write(path, header, arrays)
 
 
@@ -50,9 +58,34 @@ def _parse(archive: Archive) -> Stored:
         if "encoding" in header:
             blank = archive.array("blank", (n,), "b") if "blank" in archive else None
             features = replace(features, encoding=Encoding(**header["encoding"]), blank=blank)
+        features = replace(
+            features,
+            peak=float(header.get("peak", features.peak)),
+            left_out=dict(header.get("left_out", {})),
+            encoder=unpack_encoder(archive, features.shape[1]),
+        )
         space = LocalSpace(features, Recipe(**header["recipe"]))
+        if "transform" in header:  # with format 1 it is fitted again
+            space.transform = unpack(header["transform"], "transform", archive, Transform)
+            space.transform.apply(space.raw.subset(np.arange(1)))  # which shows that it fits
     origin = Origin(header["search"], header["recall"])
     return LocalEdges(weights, header["directed"]), np.dtype(header["dtype"]).name, space, origin
+
+
+def pack_encoder(encoder: "Encoder | None", arrays: dict[str, Any]) -> dict[str, Any]:
+    """The part of a header that holds an encoder. Its arrays are added to `arrays`."""
+    return {"encoder": pack(encoder.saved(), "encoder", arrays)} if encoder else {}
+
+
+def unpack_encoder(archive: Archive, width: int) -> "Encoder | None":
+    if "encoder" not in archive.header:
+        return None
+    from gbssl.encoding import Encoder, SavedEncoder
+
+    saved = unpack(archive.header["encoder"], "encoder", archive, SavedEncoder)
+    if saved.layout.width != width:
+        raise ValueError("the encoder does not suit the features")
+    return Encoder.restored(saved)
 
 
 def _flatten(name: str, matrix: Array) -> dict[str, Any]:

@@ -1,12 +1,15 @@
 """The map into the space in which the default graph is searched."""
 
+from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
+from gbssl._support import stored
 from gbssl.backends import Array, backend_of
 from gbssl.graph.columns import ColumnScaler
-from gbssl.graph.projection import fit_projection
+from gbssl.graph.projection import Projection, fit_projection
 from gbssl.graph.words import WordWeights, are_words
 from gbssl.inputs import Encoding
 from gbssl.neighbors import Points, Rows, points_of
@@ -14,6 +17,8 @@ from gbssl.neighbors import Points, Rows, points_of
 _SAMPLE_ROWS = 2048
 
 
+@stored("transform")
+@dataclass(frozen=True, eq=False)
 class Transform:
     """A map from rows as given to the points between which distances are measured.
 
@@ -21,36 +26,39 @@ class Transform:
     scaled column by column, then projected. Either way the values decide, not their storage.
     """
 
-    def __init__(
-        self, points: Rows, positions: Array, seed: int, encoding: Encoding | None = None
-    ) -> None:
+    words: WordWeights | None = None
+    scaler: ColumnScaler | None = None
+    projection: Projection | None = None
+
+    @classmethod
+    def fit(cls, points: Rows, positions: Array, seed: int, encoding: Encoding | None) -> Self:
         """What an encoder has weighted or scaled, as its `encoding` says, is not done again."""
-        is_weighted = encoding is not None and encoding.terms > 0
+        if encoding is not None and encoding.terms > 0:
+            return cls(WordWeights())
+        if len(points) < 3:
+            return cls()
         is_scaled = encoding is not None and encoding.is_scaled
-        self._scaler = self._projection = None
-        self._words = WordWeights(None) if is_weighted else None
-        if is_weighted or len(points) < 3:
-            return
-        rng = np.random.default_rng(seed)
         sample = points.gather(systematic_sample(positions, _SAMPLE_ROWS))
         counts = sample.column_counts()
         if not is_scaled and are_words(sample, counts):
-            self._words = WordWeights(points)
-        else:
-            self._scaler = ColumnScaler(sample, counts, points, narrows=not is_scaled)
-            self._projection = fit_projection(*self._scaler.apply(sample, slice(None)), rng)
+            return cls(WordWeights.fit(points))
+        scaler = ColumnScaler.fit(sample, counts, points, narrows=not is_scaled)
+        projection = fit_projection(*scaler.apply(sample, slice(None)), np.random.default_rng(seed))
+        if projection is None and not scaler.shrinks:
+            return cls()  # which saves a copy of wide embeddings
+        return cls(None, scaler, projection)
 
     @property
     def max_distance(self) -> float:
         """The |x - y|² / 2 at which two points have nothing in common."""
-        return np.inf if self._words is None else WordWeights.UNRELATED
+        return np.inf if self.words is None else WordWeights.UNRELATED
 
     def apply(self, points: Points) -> Points:
-        if self._words is not None:
-            return self._words.apply(points)
-        scaler, projection, backend = self._scaler, self._projection, points.backend
-        if scaler is None or (projection is None and not scaler.shrinks):
-            return points  # which saves a copy of wide embeddings
+        if self.words is not None:
+            return self.words.apply(points)
+        scaler, projection, backend = self.scaler, self.projection, points.backend
+        if scaler is None:
+            return points
         width = scaler.gains.shape[0] if projection is None else projection.width
         values = backend.xp.empty((len(points), width), dtype=scaler.gains.dtype)
 

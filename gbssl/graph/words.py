@@ -1,7 +1,11 @@
 """Rows that are told apart by which rare columns they use, as documents are by their words."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
+from gbssl._support import stored
 from gbssl.backends import Array, Sparse
 from gbssl.neighbors import Points, Rows, points_of
 
@@ -47,6 +51,8 @@ def _are_flags(sample: Points) -> Array:
     return uses * squares <= sums**2 * (1 + 1e-9)
 
 
+@stored("word weights")
+@dataclass(frozen=True, eq=False)
 class WordWeights:
     """Square roots of the values, weighted by inverse document frequency, in rows of unit length.
 
@@ -57,15 +63,15 @@ class WordWeights:
     UNRELATED = 1 - 1e-9
     """|x - y|² / 2 between rows with no column in common, less rounding."""
 
-    def __init__(self, points: Rows | None) -> None:
-        """Without `points` to learn from, rows count as weighted, and only get unit length."""
-        self.weights: Array | None = None
-        if points is None:
-            return
+    weights: Array | None = None
+    """Without them, rows count as weighted, and only get unit length."""
+
+    @classmethod
+    def fit(cls, points: Rows) -> Self:
         xp = points.backend.xp
         uses, sums = xp.asarray(sum(points.blockwise(_usage)))
         rarity = 1 + xp.log((1 + len(points)) / (1 + uses))
-        self.weights = rarity * uses / xp.where(sums > 0, sums, 1)
+        return cls(rarity * uses / xp.where(sums > 0, sums, 1))
 
     def apply(self, points: Points) -> Points:
         backend, xp = points.backend, points.backend.xp

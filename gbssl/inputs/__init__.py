@@ -1,5 +1,6 @@
 """What users pass in, checked once and put in one form."""
 
+from gbssl.inputs.classes import Classes
 from gbssl.inputs.features import (
     FeatureInfo,
     Features,
@@ -27,6 +28,7 @@ from gbssl.inputs.stamps import Encoding, stamp_of, stamped
 
 __all__ = [
     "DEFAULT_MARKERS",
+    "Classes",
     "Encoding",
     "FeatureInfo",
     "Features",

@@ -65,14 +65,13 @@ class Labels:
                 return np.ma.masked_array(labels, unknown & np.ma.getmaskarray(given))
         return labels
 
-    def decode_new(self, codes: np.ndarray) -> np.ndarray:
-        """The same for rows outside `y`, which get the first marker in `y` for a code of -1."""
-        if (codes >= 0).all():
-            return self.classes[codes]
-        unlabelled = np.delete(self.given, self.rows)
-        if len(unlabelled) == 0 or np.ma.isMaskedArray(self.given):
-            unlabelled = np.array([-1 if self.classes.dtype.kind in "if" else None])
-        return np.where(codes < 0, unlabelled[:1], self.classes[codes].astype(unlabelled.dtype))
+    @property
+    def marker(self) -> np.ndarray:
+        """(1,): what a row outside `y` gets for no label. It is the first marker in `y`, if any."""
+        first = np.delete(self.given, self.rows)[:1].copy()
+        if len(first) == 0 or np.ma.isMaskedArray(self.given):
+            return np.array([-1 if self.classes.dtype.kind in "if" else None])
+        return first
 
 
 def as_labels(y: Any, rows: int, unlabeled: Any = DEFAULT_MARKERS, index: Any = None) -> Labels:

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from gbssl._support import stored
 from gbssl.backends import Array
 
 
+@stored("encoding")
 @dataclass(frozen=True)
 class Encoding:
     """What is known of features that an encoder made."""
@@ -19,8 +21,6 @@ class Encoding:
     """How many of the last columns are words. If any are, the rows are weighted already."""
     is_scaled: bool = False
     """Whether the columns have the widths that they should have in distances."""
-    is_of_raw_rows: bool = False
-    """Whether the user gave the raw rows, and so has never seen the features."""
 
 
 class StampedArray(np.ndarray):

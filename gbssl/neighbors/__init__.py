@@ -5,6 +5,7 @@ from gbssl.neighbors.cells import Cells, CellSearch, by_cell, draw_centres
 from gbssl.neighbors.dense import DensePoints, rough_median
 from gbssl.neighbors.duplicates import Copies, find_copies, find_near_copies
 from gbssl.neighbors.exact import Neighbors, exact_search, nearest_first
+from gbssl.neighbors.kept import KeptIndex
 from gbssl.neighbors.points import Points, Rows, as_distances, safe_scale
 from gbssl.neighbors.recall import SAMPLE_ROWS
 from gbssl.neighbors.search import (
@@ -32,6 +33,7 @@ __all__ = [
     "Copies",
     "DensePoints",
     "Index",
+    "KeptIndex",
     "Neighbors",
     "Points",
     "Rows",

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gbssl._support import stored
 from gbssl.backends import Array, to_host
 from gbssl.decomposition import nearest_centres
 from gbssl.neighbors.cells import Cells, CellSearch, draw_cells
@@ -22,6 +23,7 @@ _ROUTING_SHARE = 0.75  # of the variance, for a projection to be good enough to 
 WORTHWHILE = 0.3  # the share of all pairs beyond which the exact search is as fast
 
 
+@stored("partition")
 class Partition(NamedTuple):
     """k-means cells in the coordinates (x - origin) @ basis."""
 

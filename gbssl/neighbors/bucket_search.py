@@ -6,9 +6,11 @@ Within one set of rows, each is also offered to those that it lists.
 
 import math
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from gbssl._support import check_indices, stored
 from gbssl.backends import Array, Sparse, backend_of, keys
 from gbssl.neighbors.buckets import Buckets, MinHashes, Postings
 from gbssl.neighbors.exact import Neighbors, measure
@@ -23,6 +25,23 @@ _TRUSTED = 1e-3  # of |x|²: a float32 product gives larger half squared distanc
 _QUERY_ROUNDS = 2
 _DEGREE = 16  # this many of a row's list, itself included, propose as many of their own
 Proposer = Callable[[Sparse, slice], Array]  # from some queries and their places to candidates
+
+
+@stored("buckets")
+class BucketFile(NamedTuple):
+    """All that a `BucketIndex` needs besides its points in order to search for new rows."""
+
+    buckets: Any
+    """`Postings` or `MinHashes`."""
+    lists: Array
+
+    def check_for(self, count: int) -> None:
+        check_indices(self.lists, (count, self.lists.shape[1]), count, -1)
+        members = self.buckets.members
+        members = members.indices if isinstance(self.buckets, Postings) else members
+        check_indices(members, members.shape, count, -1)
+        if not 0 < self.buckets.effort <= count:
+            raise ValueError("impossible effort")
 
 
 class BucketIndex:

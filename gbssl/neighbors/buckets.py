@@ -4,6 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from gbssl._support import stored
 from gbssl.backends import Array, Sparse, backend_of, keys
 
 _ENTRIES = 24  # of a row's largest, which decide its buckets
@@ -23,6 +24,7 @@ class Buckets(Protocol):
         """For each float32 row, the members with which it shares most, padded with -1."""
 
 
+@stored("postings")
 class Postings(NamedTuple):
     """A pruned inverted index. It suits rows that are alike in a few rare columns."""
 
@@ -42,6 +44,7 @@ class Postings(NamedTuple):
         return keys.rows_of(backend.xp.partition(ranked, count - 1, axis=1)[:, :count])
 
 
+@stored("min-hashes")
 class MinHashes(NamedTuple):
     """In each round the rows are sorted by a few weighted min-hashes, and cut into equal buckets.
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gbssl._support import stored
 from gbssl.backends import Array, keys, spans, to_host
 from gbssl.neighbors.approximate import Partition
 from gbssl.neighbors.cells import by_cell
@@ -24,6 +25,7 @@ _RECALL = 0.95
 _NEARBY_CELLS = 48
 
 
+@stored("cells")
 class InvertedFile(NamedTuple):
     """All that an `InvertedFileIndex` needs besides its points, as plain arrays and numbers."""
 

@@ -89,6 +89,10 @@ class Points(ABC):
         view.rows = self._source(rows)
         return view
 
+    def own_values(self) -> Array:
+        """The rows of `values` that these points are."""
+        return self.values if self.rows is None else self.values[self.rows]
+
     def gather(self, rows: Array) -> "Points":
         return self.subset(rows)
 

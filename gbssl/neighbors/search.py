@@ -1,17 +1,20 @@
 """Choosing a search, and turning its answer into each row's nearest other rows."""
 
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from gbssl.backends import Array, backend_of
 from gbssl.inputs import Features
 from gbssl.neighbors.approximate import Partition, approximate_search
-from gbssl.neighbors.bucket_search import BucketIndex
+from gbssl.neighbors.bucket_search import BucketFile, BucketIndex
 from gbssl.neighbors.dense import DensePoints
 from gbssl.neighbors.duplicates import find_copies, with_copies
 from gbssl.neighbors.exact import Neighbors, exact_search
 from gbssl.neighbors.inverted_file import InvertedFileIndex
+from gbssl.neighbors.kept import KeptIndex
 from gbssl.neighbors.points import Points, Rows
 from gbssl.neighbors.recall import Truth, recall_of
 from gbssl.neighbors.reverse import with_reversed
@@ -105,9 +108,32 @@ class Index:
 
     @cached_property
     def inverted_file(self) -> InvertedFileIndex | None:
-        if self.tree or not self._may_approximate or not isinstance(self.points, DensePoints):
-            return None
-        return InvertedFileIndex.fit(self.points, self._partition, self._truth)
+        return self._cells_of(self.points) if self._suits_cells else None
+
+    @property
+    def _suits_cells(self) -> bool:
+        return self._may_approximate and not self.points.is_sparse and not self.tree
+
+    def _cells_of(self, points: Any) -> InvertedFileIndex:
+        return InvertedFileIndex.fit(points, self._partition, self._truth)
+
+    def kept(self, is_centred: bool) -> KeptIndex:
+        """Float32 is precise enough for an approximate search of points around the origin."""
+        points, values = self.points, self.points.own_values()
+        kept = KeptIndex(values, points.peak, points.metric)
+        searcher: Any = None
+        if self.tree:
+            kept, searcher = replace(kept, tree_columns=self.tree.columns), self.tree
+        elif buckets := self.buckets:
+            file = BucketFile(buckets.buckets, buckets.lists.indices)
+            kept, searcher = replace(kept, buckets=file), buckets
+        elif self._suits_cells:
+            if is_centred and values.dtype == np.float64:
+                kept = replace(kept, values=values.astype(np.float32), is_rounded=True)
+            searcher = self._cells_of(kept.points) if kept.is_rounded else self.inverted_file
+            kept = replace(kept, cells=searcher.file)
+        vars(kept)["searcher"] = searcher
+        return kept
 
     @cached_property
     def buckets(self) -> BucketIndex | None:

@@ -1,70 +1,138 @@
-"""Labels for new rows, from their nearest old rows and the default's models of the features."""
+"""Probabilities for new rows, from their nearest old rows and the default's models of features."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from gbssl.backends import Array, backend_of, move, spans
-from gbssl.graph import Space
+from gbssl._support import map_arrays, stored
+from gbssl.backends import Array, Backend, backend_of, move
+from gbssl.graph import Schema, Space, Transform
 from gbssl.inputs import Features
-from gbssl.methods import BATCH_SCORES, Outcome
-from gbssl.result.readout import proba_of
+from gbssl.methods import ClassTable, Outcome, PoolPredictor, Ranking
+from gbssl.neighbors import Neighbors, Points
+from gbssl.result import readout
 
-_FAR = 1e4  # times the old rows' largest value; beyond this only a row's direction matters
-_SAME = 1e-8  # of the k-th gap
+Search = Callable[[Points, int], Neighbors]
 
 
-def predicted_blocks(outcome: Outcome, space: Space, new: Features) -> Iterator[Array]:
-    """Probabilities of successive blocks of new rows; zero for a row that no label reaches."""
-    backend, xp = outcome.method.backend, outcome.method.backend.xp
+@stored("neighbor weights")
+class NeighborWeights(NamedTuple):
+    """exp(-decay * t), where t goes from 0 at the nearest old point to 1 at the k-th."""
+
+    k: int
+    max_distance: float
+    """The |x - y|² / 2 from which a point has no weight."""
+    decay: float = 3.0
+    same: float = 1e-8
+    """The share of the k-th |x - y|² / 2 within which a new row counts as the old one."""
+    far: float = 1e4
+    """Times the old rows' largest value. Beyond this only a row's direction matters."""
+
+    def of(self, half_squares: Array) -> tuple[Array, Array]:
+        """The (m, k) weights, and a mask of the rows that were seen before."""
+        xp = backend_of(half_squares).xp
+        nearest, farthest = half_squares[:, :1], half_squares[:, -1:]
+        steps = (half_squares - nearest) / xp.maximum(farthest - nearest, 1e-300)
+        is_same = half_squares <= self.same * farthest
+        weights = xp.where(is_same[:, :1], is_same, xp.exp(-self.decay * steps))
+        return weights * (half_squares < self.max_distance), is_same[:, 0]
+
+
+@stored("fitted")
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """All that decides a new row's probabilities, but for the encoder and the old points."""
+
+    schema: Schema
+    transform: Transform
+    weights: NeighborWeights
+    proba: ClassTable
+    """Like `unreached`, it has a row for each old point."""
+    unreached: Array
+    pool: PoolPredictor | None
+    dtype: Literal["float32", "float64"]
+
+    @classmethod
+    def of(cls, outcome: Outcome, space: Space) -> Self:
+        rows, pooled = move(space.copies.firsts, outcome.method.backend), outcome.pooled
+        weights = NeighborWeights(min(int(space.recipe.k), len(rows)), space.transform.max_distance)
+        dtype: Any = outcome.method.graph.dtype.name
+        tables = _proba_table(outcome, rows), outcome.unreached[rows]
+        pool = pooled.predictor(rows) if pooled else None
+        return cls(space.schema, space.transform, weights, *tables, pool, dtype).on(space.backend)
+
+    def check(self) -> None:
+        tables = [self.proba.values, *(self.pool.tables if self.pool else ())]
+        if {len(table) for table in tables} != {len(self.unreached)}:
+            raise ValueError("the tables differ in length")
+        if not 0 <= self.weights.k <= len(self.unreached):
+            raise ValueError("impossible k")
+
+    def on(self, backend: Backend) -> Self:
+        moved = map_arrays(lambda array: move(array, backend), replace(self, pool=None))
+        return replace(moved, pool=self.pool and self.pool.moved(backend))
+
+
+def _proba_table(outcome: Outcome, rows: Array) -> ClassTable:
+    """After batches of classes, only each row's best ones count, so that nothing is solved."""
     count = len(outcome.method.labels.classes)
-    old, k = space.points, min(space.recipe.k, len(space.points))
-    new = new if space.recipe.metric == "cosine" else _drawn_in(new, space)
-    located = space.locate(new)
-    usable = located.with_direction()
-    rows = old.backend.xp.zeros((len(located), k), dtype=np.int64)
-    weights = old.backend.xp.zeros((len(located), k))
-    is_seen = old.backend.xp.zeros(len(located), dtype=bool)
-    if usable.shape[0] and k:
-        found = space.nearest(located.subset(usable), k)
-        max_distance = space.transform.max_distance if space.recipe.is_adaptive else np.inf
-        is_seen[usable] = _is_same(found.half_squared_distances)[:, 0]
-        rows[usable] = space.copies.firsts[found.indices]
-        weights[usable] = _weights(found.half_squared_distances) * (
-            found.half_squared_distances < max_distance
-        )
-    rows, weights, is_seen = (move(table, backend) for table in (rows, weights, is_seen))
-    for block in spans(len(located), BATCH_SCORES // (4 * max(k, 1) * count)):
-        near = rows[block]
-        known = proba_of(outcome, near.reshape(-1)).reshape(*near.shape, count)
-        lent = weights[block] * ~outcome.unreached[near]
-        mixed = (lent[:, :, None] * known).sum(axis=1)
-        mixed /= xp.maximum(mixed.sum(axis=1), 1e-300)[:, None]
-        if outcome.pooled:
-            views = {"raw": space.like_raw(new), "points": located}
-            shares = lent / xp.maximum(totals := lent.sum(axis=1, keepdims=True), 1e-300)
-            pooled = outcome.pooled.predict_proba(views, block, near, shares)
-            mixed = xp.where(is_seen[block, None] | (totals == 0), mixed, pooled)
-        yield mixed
+    if isinstance(outcome.mass, Ranking):
+        codes, shares = readout.top(outcome, outcome.mass.codes.shape[1])
+        return ClassTable(shares[rows], codes[rows].clip(0).astype(np.int32), count)
+    return ClassTable(readout.proba_of(outcome, rows), None, count)
 
 
-def _weights(half_squares: Array) -> Array:
-    """They fall from the nearest row to the k-th. A row seen before keeps its result."""
-    xp = backend_of(half_squares).xp
-    nearest, farthest = half_squares[:, :1], half_squares[:, -1:]
-    weights = xp.exp(-3 * (half_squares - nearest) / xp.maximum(farthest - nearest, 1e-300))
-    is_same = _is_same(half_squares)
-    return xp.where(is_same[:, :1], is_same, weights)
+class Predictor:
+    """`Fitted` values, made ready once for any number of calls."""
+
+    def __init__(self, fitted: Fitted, search: Search) -> None:
+        self.fitted, self.search, self.backend = fitted, search, backend_of(fitted.unreached)
+        self._pooled = fitted.pool and fitted.pool.on(self.backend)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Predictor, (self.fitted, self.search)
+
+    def predict(self, new: Features, read: Callable[[Array], Array]) -> Array:
+        """`read` of each block of probabilities, which are zero in a row that no label reaches."""
+        fitted, backend, xp = self.fitted, self.backend, self.backend.xp
+        if fitted.schema.metric != "cosine":
+            new = _drawn_in(new, fitted.weights.far * fitted.schema.peak)
+        raw = fitted.schema.points(new, backend)
+        views = {"raw": raw, "points": fitted.transform.apply(raw)}
+        near, weights, is_seen = self._neighbors(views["points"])
+        is_reached = weights.any(axis=1)[:, None]
+
+        def block(rows: slice) -> Array:
+            proba = fitted.proba.means(near[rows], weights[rows])
+            proba /= xp.maximum(proba.sum(axis=1, keepdims=True), 1e-300)
+            if self._pooled:  # a row seen before keeps its result
+                pooled = self._pooled(views, rows, near[rows], weights[rows])
+                proba = xp.where(is_seen[rows, None], proba, pooled)
+            return read(xp.where(is_reached[rows], proba, 0))
+
+        work = max(near.shape[1] * fitted.proba.values.shape[1], fitted.proba.classes, raw.row_cost)
+        work = max(work, fitted.pool.row_cost if fitted.pool else 0)
+        return xp.concatenate(backend.map(block, backend.chunks(len(raw), work)))
+
+    def _neighbors(self, points: Points) -> tuple[Array, Array, Array]:
+        """Each row's (m, k) old points, weights that sum to 1 or 0, and whether it was seen."""
+        fitted, xp, usable = self.fitted, self.backend.xp, points.with_direction()
+        shape = len(points), fitted.weights.k
+        near, weights = xp.zeros(shape, dtype=np.int64), xp.zeros(shape)
+        is_seen = xp.zeros(len(points), dtype=bool)
+        if usable.shape[0] and fitted.weights.k:
+            found = self.search(points.subset(usable), fitted.weights.k)
+            near[usable] = found.indices
+            weights[usable], is_seen[usable] = fitted.weights.of(found.half_squared_distances)
+        weights *= ~fitted.unreached[near]
+        return near, weights / xp.maximum(weights.sum(axis=1, keepdims=True), 1e-300), is_seen
 
 
-def _is_same(half_squares: Array) -> Array:
-    return half_squares <= _SAME * half_squares[:, -1:]
-
-
-def _drawn_in(new: Features, space: Space) -> Features:
+def _drawn_in(new: Features, limit: float) -> Features:
     """Very distant rows moved closer, so that their distances stay distinguishable."""
-    limit, backend, values = _FAR * space.features.peak, new.backend, new.values
+    backend, values = new.backend, new.values
     if not new.peak > limit > 0:
         return new
     xp = backend.xp

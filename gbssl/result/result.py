@@ -1,19 +1,21 @@
 """The Result class."""
 
-from collections.abc import Callable
+import os
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gbssl._support import check_count
-from gbssl.backends import Array, Backend, move, to_host
-from gbssl.graph import Graph
+from gbssl.backends import Array, Backend, to_host
+from gbssl.graph import Graph, Space
+from gbssl.inputs import Classes
 from gbssl.methods import Outcome
-from gbssl.result import readout
+from gbssl.result import readout, storage
 from gbssl.result.evaluation import Evaluation, evaluate_rows
 from gbssl.result.explanation import Explanation, explain_row
-from gbssl.result.prediction import predicted_blocks
+from gbssl.result.model import Model, deliver
+from gbssl.result.prediction import Fitted, Predictor
 from gbssl.result.report import Report
 from gbssl.result.suggest import best_to_label
 from gbssl.result.survey import Survey
@@ -72,7 +74,7 @@ class Result:
         return self._deliver(np.isin(np.arange(len(self)), self._given.rows))
 
     def _deliver(self, array: Array) -> Array:
-        return _deliver(array, self._home)
+        return deliver(array, self._home)
 
     @property
     def graph(self) -> Graph:
@@ -149,35 +151,42 @@ class Result:
 
     def predict(self, X_new: Any) -> Array:
         """Labels for new rows, from their nearest old rows. Nothing is solved or changed."""
-        backend = self._method.backend
-
-        def best(block: Array) -> Array:
-            return backend.xp.where(backend.row_peaks(block) > 0, block.argmax(axis=1), -1)
-
-        codes, home = self._predict(X_new, best)
-        return _deliver(self._given.decode_new(to_host(codes)), home)
+        return self._model.predict(X_new)
 
     def predict_proba(self, X_new: Any) -> Array:
         """The (m, c) probabilities behind `predict`."""
-        backend, uniform = self._method.backend, 1 / len(self._given.classes)
+        return self._model.predict_proba(X_new)
 
-        def filled(block: Array) -> Array:
-            reached = backend.row_peaks(block)[:, None] > 0
-            return backend.xp.where(reached, block, uniform).astype(self._method.graph.dtype)
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all that `predict` needs to `path`, whole or not at all, for `gbssl.load`.
 
-        return _deliver(*self._predict(X_new, filled))
+        The file holds a point for each distinct row, so guard it as you do the data.
+        """
+        space = self._space
+        with space.backend.session():
+            parts = self._fitted, space.kept_index, Classes.of(self._given), space.features.encoder
+            storage.save(path, *parts)
 
-    def _predict(self, X_new: Any, read: Callable[[Array], Array]) -> tuple[Array, Backend]:
-        backend, space = self._method.backend, self._method.graph.space
-        if space is None:
+    @property
+    def _space(self) -> Space:
+        if (space := self._method.graph.space) is None:
             raise ValueError(
-                "predict needs the features that the graph was built from. Propagate over features "
-                "or a graph from knn_graph, and save such a graph with features=True."
+                "A model for new rows needs the features that the graph was built from. Propagate "
+                "over features or a graph from knn_graph, and save such a graph with features=True."
             )
-        new = space.check_new(X_new)
-        with backend.session():
-            blocks = [read(block) for block in predicted_blocks(self._outcome, space, new)]
-            return backend.xp.concatenate(blocks), new.home
+        return space
+
+    @cached_property
+    def _fitted(self) -> Fitted:
+        with self._method.backend.session(), self._space.backend.session():
+            return Fitted.of(self._outcome, self._space)
+
+    @cached_property
+    def _model(self) -> Model:
+        space = self._space
+        with space.backend.session():
+            predictor = Predictor(self._fitted, space.nearest)
+        return Model(predictor, Classes.of(self._given), space.features.encoder)
 
     def to_frame(self) -> Any:
         """A pandas frame of label, confidence, given and unreached, with the input's index."""
@@ -199,9 +208,3 @@ class Result:
             f"<Result for {len(self):,} rows: {len(self._given.classes):,} classes, "
             f"{len(self._given.rows):,} labels given, {(self._codes < 0).sum():,} rows unreached>"
         )
-
-
-def _deliver(array: Array, home: Backend) -> Array:
-    """An array where the input lived. Text stays on the host."""
-    is_plain = array.dtype.kind in "biuf" and not np.ma.isMaskedArray(array)
-    return move(array, home) if is_plain else array

@@ -39,7 +39,7 @@ CASES = {
 
 
 def saved_graph(X, y, k):
-    gbssl.knn_graph(X, k).save("graph")
+    gbssl.knn_graph(X, k).save("graph", features=False)
     return gbssl.propagate(gbssl.Graph.load("graph"), y).labels
 
 

@@ -177,7 +177,7 @@ def test_graphs_from_device_arrays(gpu, tmp_path):
             gbssl.Graph.from_adjacency(place.upload(adjacency)),
             gbssl.Graph.from_adjacency(place.upload(sp.csr_array(adjacency))),
         ]
-        made[1].save(tmp_path / place.name)
+        made[1].save(tmp_path / place.name, features=False)
         assert (
             gbssl.Graph.load(tmp_path / place.name).weights != to_host(made[1].weights)
         ).nnz == 0

@@ -81,7 +81,7 @@ def test_a_graph_is_reused_and_saved(tmp_path, way, monkeypatch):
     graph = gbssl.knn_graph(uneven(X))
     assert_same(gbssl.propagate(graph, y), gbssl.propagate(X, y))
     assert "weights" not in vars(graph.edges)  # nothing has gathered them
-    graph.save(tmp_path / "graph.npz")
+    graph.save(tmp_path / "graph.npz", features=False)
     assert (gbssl.Graph.load(tmp_path / "graph.npz").weights != graph.weights).nnz == 0
     with pytest.raises(ValueError, match="never gathered"):
         graph.save(tmp_path / "graph.npz", features=True)

@@ -114,19 +114,17 @@ def test_encoding_first_changes_nothing():
 
 
 @pytest.mark.parametrize("text", [(), "food"])
-def test_a_saved_graph_refuses_raw_rows(tmp_path, text):
-    frame, _ = pets()
+def test_a_saved_graph_gives_the_same_labels_and_takes_raw_rows(tmp_path, text):
+    (frame, _), (new, _) = pets(), pets(1)
     graph = gbssl.knn_graph(frame, encoder=gbssl.Encoder(ignore="kind", text=text))
     graph.save(tmp_path / "graph.npz", features=True)
-    result = gbssl.propagate(gbssl.Graph.load(tmp_path / "graph.npz"), frame["kind"])
-    for rows in frame, np.ones((2, graph.space.features.shape[1])):
-        with pytest.raises(ValueError, match="does not hold its encoder"):
-            result.predict(rows)
-    np.testing.assert_allclose(
-        result.predict_proba(graph.encoder.transform(new := pets(1)[0])),
-        gbssl.propagate(graph, frame["kind"]).predict_proba(new),
-        atol=1e-6,
-    )
+    loaded = gbssl.Graph.load(tmp_path / "graph.npz")
+    result, expected = (gbssl.propagate(each, frame["kind"]) for each in (loaded, graph))
+    np.testing.assert_array_equal(result.proba, expected.proba)
+    for rows in new, graph.encoder.transform(new):
+        np.testing.assert_array_equal(result.predict_proba(rows), expected.predict_proba(new))
+    assert loaded.left_out == graph.left_out
+    assert len(loaded.extend(new)) == 400
 
 
 def test_rows_with_no_values_are_marked():

@@ -141,7 +141,10 @@ def test_a_saved_graph_gives_the_same_result(options, form, tmp_path):
 
 def test_features_are_saved_only_when_asked(tmp_path):
     graph = gbssl.knn_graph(blobs()[0])
-    graph.save(tmp_path / "graph.npz")
+    with pytest.raises(ValueError, match=r"features=True.*reveals.*features=False.*less accurate"):
+        graph.save(tmp_path / "graph.npz")
+    assert not list(tmp_path.iterdir())
+    graph.save(tmp_path / "graph.npz", features=False)
     with np.load(tmp_path / "graph.npz") as archive:
         assert all(name == "header" or name.startswith("weights") for name in archive)
     assert (Graph.load(tmp_path / "graph.npz").weights != graph.weights).nnz == 0
@@ -163,8 +166,8 @@ def write_version(file, version):
 def test_version_1_opens_and_a_newer_one_is_refused(tmp_path):
     write_version(tmp_path / "graph.npz", 1)
     assert Graph.load(tmp_path / "graph.npz").weights.toarray().tolist() == [[0, 2], [2, 0]]
-    write_version(tmp_path / "graph.npz", 2)
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+    write_version(tmp_path / "graph.npz", 3)
+    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
         Graph.load(tmp_path / "graph.npz")
 
 
@@ -174,7 +177,7 @@ def test_version_1_opens_and_a_newer_one_is_refused(tmp_path):
 )
 def test_a_damaged_file_is_refused(damage, tmp_path):
     file = tmp_path / "graph"
-    gbssl.knn_graph(blobs()[0]).save(file)
+    gbssl.knn_graph(blobs()[0]).save(file, features=False)
     file.write_bytes(damage(file.read_bytes()))
     with pytest.raises(ValueError, match="damaged"):
         Graph.load(file)
@@ -190,5 +193,5 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
 
     monkeypatch.setattr(np, "savez", fail)
     with pytest.raises(OSError, match="disk full"):
-        gbssl.knn_graph(blobs()[0]).save(file)
+        gbssl.knn_graph(blobs()[0]).save(file, features=False)
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("graph", "precious")]

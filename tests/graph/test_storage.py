@@ -46,7 +46,7 @@ def test_an_oversized_entry_is_refused_before_it_is_inflated(tmp_path, entry, sh
 @settings(max_examples=150)
 @given(st.floats(0, 1, exclude_max=True), st.binary(min_size=1, max_size=4))
 def test_damage_anywhere_is_harmless_or_named(tmp_path_factory, place, noise):
-    GRAPH.save(path := tmp_path_factory.getbasetemp() / "damaged.npz")
+    GRAPH.save(path := tmp_path_factory.getbasetemp() / "damaged.npz", features=False)
     content = path.read_bytes()
     start = int(place * len(content))
     path.write_bytes(content[:start] + noise + content[start + len(noise) :])

@@ -2,5 +2,6 @@
 
 from gbssl.methods.auto.pipeline import run_auto
 from gbssl.methods.auto.pooled import ModelReport, Pooled
+from gbssl.methods.auto.predictor import ClassTable, PoolPredictor
 
-__all__ = ["ModelReport", "Pooled", "run_auto"]
+__all__ = ["ClassTable", "ModelReport", "PoolPredictor", "Pooled", "run_auto"]

@@ -1,16 +1,14 @@
-"""What the default leaves behind: each model's part in each row, and the way to score new rows."""
+"""What the default leaves behind: each model's part in each row."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from gbssl.backends import Array, backend_of, move, to_host
+from gbssl.backends import Array, backend_of, to_host
 from gbssl.methods.auto.candidates import Candidates
 from gbssl.methods.auto.models import Predictor
-from gbssl.methods.auto.novelty import flatten
-from gbssl.methods.auto.pool import floored
-from gbssl.neighbors import Points
+from gbssl.methods.auto.predictor import ClassTable, PoolPredictor, Weighted
 
 
 class ModelReport(NamedTuple):
@@ -54,23 +52,16 @@ class Pooled:
             name: sharpness * float(part[code] - part[rival]) for name, part in parts.items()
         }
 
-    def predict_proba(
-        self, views: dict[str, Points], rows: slice, near: Array, weights: Array
-    ) -> Array:
-        """(r, c) probabilities for some new `rows`, given (r, k) weights on their `near` old rows.
-
-        Models of the features score the rows themselves. The others lend their neighbours' scores.
-        """
-        backend, flat, logits = backend_of(near), near.reshape(-1), 0
-        xp, weights = backend.xp, weights.astype(np.float32)
-        for weight, floor, table, predictor in self.members.values():
-            if predictor is None:
-                lent = self.candidates[flat].dense(xp.exp(table[flat])).reshape(*near.shape, -1)
-                scores = xp.log((weights[:, :, None] * lent).sum(axis=1) + np.float32(1e-37))
-            else:
-                points = views[predictor.reads]
-                scores = move(predictor.on(points.backend)(points, rows), backend)
-            logits = logits + weight * floored(scores, floor)
-        logits = logits + backend.upload(np.log(self.class_weights).astype(np.float32))
-        sharpness = (weights * self.sharpness[near]).sum(axis=1)
-        return flatten(xp.exp(floored(logits, 80)), sharpness)
+    def predictor(self, rows: Array) -> PoolPredictor:
+        """For new rows, whose neighbours are numbered by their place among these old `rows`."""
+        members, candidates = self.members.values(), self.candidates[rows]
+        own = tuple(Weighted(float(w), float(f), p) for w, f, _, p in members if p is not None)
+        lenders = [member for member in members if member.predictor is None]
+        shape = len(rows), next(iter(members)).table.shape[1]
+        lent = backend_of(rows).xp.zeros(shape, dtype=np.float32)
+        for member in lenders:
+            lent += member.weight * member.table[rows]
+        fill = -float(sum(member.weight * member.floor for member in lenders))
+        # Half precision is within a thousandth of the log odds, and keeps a model's file small.
+        table = ClassTable(lent.astype(np.float16), candidates.codes, candidates.classes, fill)
+        return PoolPredictor(own, table, self.class_weights, self.sharpness[rows])

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from gbssl._support import check_indices, stored
 from gbssl.backends import HOST, Array, Backend, to_host
 from gbssl.methods.auto.models.base import Scores, predicted
 from gbssl.methods.auto.task import Task, as_dense
@@ -15,6 +16,7 @@ _SMOOTHING = 0.02  # added to each share of the votes, so that its logarithm is 
 _STEPS_AT_ONCE = 4  # down the trees, before the walks that have reached a leaf are set aside
 
 
+@stored("forest")
 @dataclass(frozen=True)
 class Forest:
     """The nodes of all trees in flat arrays, which any back end can walk."""
@@ -32,6 +34,18 @@ class Forest:
     offsets: np.ndarray
     """Minus the log share of each class among the labels, which turns votes into likelihoods."""
     reads: Literal["raw"] = "raw"
+    smoothing: float = _SMOOTHING
+
+    def check(self) -> None:
+        """Every walk must end at a leaf."""
+        count = len(self.thresholds)
+        check_indices(self.roots, (len(self.roots),), count)
+        check_indices(self.features, (count,), len(self.columns))
+        check_indices(self.children, (count, 2), count)
+        check_indices(self.codes, (count,), len(self.offsets), -1)
+        steps = np.sign(self.children - np.arange(count)[:, None])
+        if (steps != (self.codes < 0)[:, None]).any():
+            raise ValueError("impossible trees")
 
     @property
     def row_cost(self) -> int:
@@ -57,7 +71,7 @@ class Forest:
                 xp.add.at(votes, starts.take(done) // width * classes + found.take(done), 1)
                 nodes, starts = nodes.take(going), starts.take(going)
             shares = votes.reshape(height, classes).astype(np.float32) / trees
-            return xp.log(shares + _SMOOTHING) + offsets
+            return xp.log(shares + self.smoothing) + offsets
 
         return score
 

@@ -6,12 +6,14 @@ from typing import Literal
 
 import numpy as np
 
+from gbssl._support import stored
 from gbssl.backends import Array, Backend, Sparse
 from gbssl.neighbors import Points
 
 _LARGEST = 1e15  # deviations. A wild cell is cut to this, which keeps its products finite
 
 
+@stored("scaling")
 @dataclass(frozen=True)
 class Scaling:
     """z = (x - centre) * scale, in float32."""
@@ -41,6 +43,7 @@ class Scaling:
         return (self.centre * self.scale * points.is_sparse).astype(np.float32)
 
 
+@stored("linear model")
 @dataclass(frozen=True)
 class LinearModel:
     """z @ coefficients + intercepts."""

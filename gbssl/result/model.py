@@ -1,0 +1,90 @@
+"""The Model class."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gbssl._support import CellError, is_dask
+from gbssl.backends import HOST, Array, Backend, move, to_host
+from gbssl.inputs import Classes, Features
+from gbssl.result.prediction import Predictor
+
+if TYPE_CHECKING:
+    from gbssl.encoding import Encoder
+
+
+class Model:
+    """Labels new rows as the result that it came from does. `gbssl.load` returns one.
+
+    New rows take the form that the old ones had: an array, a sparse matrix, a table or texts.
+    Columns with names may come in any order. A Dask array or frame is read block by block.
+
+    Attributes
+    ----------
+    classes : array of shape (c,)
+        Sorted; the columns of `predict_proba`.
+    encoder : Encoder or None
+        What turns raw rows into features.
+    """
+
+    def __init__(self, predictor: Predictor, classes: Classes, encoder: "Encoder | None") -> None:
+        self._predictor, self._classes, self._backend = predictor, classes, predictor.backend
+        self.classes, self.encoder = classes.values.copy(), encoder
+
+    def predict(self, X_new: Any) -> Array:
+        """(m,) labels. A row that no label reaches gets the marker that `y` had for no label."""
+        backend = self._backend
+
+        def best(block: Array) -> Array:
+            return backend.xp.where(backend.row_peaks(block) > 0, block.argmax(axis=1), -1)
+
+        codes, home = self._predict(X_new, best)
+        return deliver(self._classes.decode(to_host(codes)), home)
+
+    def predict_proba(self, X_new: Any) -> Array:
+        """The (m, c) probabilities behind `predict`: uniform for a row that no label reaches."""
+        backend, uniform, dtype = self._backend, 1 / len(self.classes), self._predictor.fitted.dtype
+
+        def filled(block: Array) -> Array:
+            reached = backend.row_peaks(block)[:, None] > 0
+            return backend.xp.where(reached, block, uniform).astype(dtype)
+
+        return deliver(*self._predict(X_new, filled))
+
+    def _predict(self, X_new: Any, read: Callable[[Array], Array]) -> tuple[Array, Backend]:
+        parts: list[Array] = []
+        home: Backend = HOST
+        with self._backend.session():
+            for new in self._blocks(X_new):
+                parts.append(self._predictor.predict(new, read))
+                home = HOST if is_dask(X_new) else new.home
+            return parts[0] if len(parts) == 1 else self._backend.xp.concatenate(parts), home
+
+    def _blocks(self, X_new: Any) -> Iterator[Features]:
+        schema, start = self._predictor.fitted.schema, 0
+        if not is_dask(X_new):
+            yield schema.features(X_new, self.encoder)
+            return
+        is_frame = hasattr(X_new, "partitions") and hasattr(X_new, "index")
+        whole_rows = X_new if is_frame else X_new.rechunk(dict.fromkeys(range(1, X_new.ndim), -1))
+        for part in whole_rows.partitions if is_frame else whole_rows.to_delayed().ravel():
+            if len(block := part.compute()):
+                try:
+                    yield schema.features(block, self.encoder)
+                except CellError as error:
+                    raise replace(error, row=start + error.row) from None
+                start += len(block)
+        if not start:
+            raise ValueError("X_new is empty.")
+
+    def __repr__(self) -> str:
+        rows = len(self._predictor.fitted.unreached)
+        return f"<Model of {len(self.classes):,} classes, from {rows:,} distinct rows>"
+
+
+def deliver(array: Array, home: Backend) -> Array:
+    """An array where the input lived. Text stays on the host."""
+    is_plain = array.dtype.kind in "biuf" and not np.ma.isMaskedArray(array)
+    return move(array, home) if is_plain else array
