@@ -15,11 +15,13 @@ from gbssl.backends import Array, Sparse, backend_of, keys
 from gbssl.neighbors.buckets import Buckets, MinHashes, Postings
 from gbssl.neighbors.exact import Neighbors, measure
 from gbssl.neighbors.points import Points
-from gbssl.neighbors.recall import Truth, first_with_recall, recall_of
+from gbssl.neighbors.recall import Truth, recall_of
 from gbssl.neighbors.reverse import with_reversed
 from gbssl.neighbors.sparse import listed_dots
 
-_RECALL = 0.5  # of the buckets alone: enough for neighbours' neighbours to find most of the rest
+# The recall of the buckets alone. Where min-hashes win, neighbours' neighbours find the rest.
+_GOALS: dict[type[Postings | MinHashes], float] = {Postings: 0.95, MinHashes: 0.5}
+_USUAL_EFFORT = 4  # is spent to reach the goal, and more only to reach the least of the goals
 _GAIN = 0.02  # in recall, for a round of those to be worth its time
 _TRUSTED = 1e-3  # of |x|²: a float32 product gives larger half squared distances to four digits
 _QUERY_ROUNDS = 2
@@ -74,14 +76,18 @@ class BucketIndex:
             index.buckets = kind.fit(index._rows, effort * math.ceil(k / 24), rng)
             return index.buckets, index._sharing(sample, k)
 
-        def better(effort: int) -> tuple[Buckets, Neighbors]:
-            both = attempt(Postings, effort), attempt(MinHashes, effort)
-            return max(both, key=lambda tried: recall_of(tried[1], truth))
-
-        efforts = (2**power for power in range(int(math.log2(most_effort)) + 1))
-        if (found := first_with_recall(map(better, efforts), truth, _RECALL)) is None:
-            return None
-        index.buckets = found[0]
+        first = {kind: attempt(kind, 1) for kind in _GOALS}
+        kind = max(first, key=lambda kind: recall_of(first[kind][1], truth))
+        tried = first[kind]
+        effort, most_effort = 1, max(most_effort, _USUAL_EFFORT)
+        while True:
+            goal = _GOALS[kind] if effort < _USUAL_EFFORT else min(_GOALS.values())
+            if recall_of(tried[1], truth) >= goal:
+                break
+            if (effort := 2 * effort) > most_effort:
+                return None
+            tried = attempt(kind, effort)
+        index.buckets = tried[0]
         return index
 
     def join(self, known: Truth, earlier: Neighbors | None) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 from gbssl._support import stored
 from gbssl.backends import Array, Sparse, backend_of, keys
 
-_ENTRIES = 24  # of a row's largest, which decide its buckets
-_POSTINGS = 128  # of a column's largest
+_ENTRIES = 24  # of a row's largest, which decide its min-hashes
+_POSTINGS = 1500  # how many a row reads, and the most that a column keeps
 _BUCKET = 32
 _CANDIDATES = 60
 _ROUNDS, _HASHES, _BITS = 64, 4, 14  # a round's number and its hashes fill one int64
@@ -26,20 +26,34 @@ class Buckets(Protocol):
 
 @stored("postings")
 class Postings(NamedTuple):
-    """A pruned inverted index. It suits rows that are alike in a few rare columns."""
+    """An inverted index, of which a row reads a fixed amount. It suits rows with rare columns.
+
+    A row reads whole columns, in the order of |x| / sqrt(column length). Reading the top of many
+    columns instead would favour short rows, and miss those that share several middling words.
+    """
 
     members: Sparse
     """(d, n): each column's largest entries."""
+    lengths: Array
+    """How many rows use each column."""
     effort: int
 
     @classmethod
     def fit(cls, rows: Sparse, effort: int, rng: np.random.Generator) -> "Postings":
-        return cls(_largest_entries(rows.T.tocsr(), int(_POSTINGS * effort**0.5)), effort)
+        columns = rows.T.tocsr()
+        lengths = backend_of(rows).xp.diff(columns.indptr)
+        return cls(_largest_entries(columns, _POSTINGS * effort), lengths, effort)
 
     def candidates(self, rows: Sparse) -> Array:
-        backend, count = backend_of(rows), _CANDIDATES * self.effort
-        largest = _largest_entries(rows, int(_ENTRIES * self.effort**0.5))
-        scores = backend.sparse_product(largest, self.members)
+        backend, count = backend_of(rows), int(_CANDIDATES * self.effort**0.5)
+        xp, budget, lengths = backend.xp, _POSTINGS * self.effort, self.lengths[rows.indices]
+        worth = xp.abs(rows.data) / xp.sqrt(xp.maximum(lengths, 1).astype(np.float32))
+        order = xp.argsort(keys.swap(_descending(worth, backend.entry_rows(rows))), stable=True)
+        read = xp.zeros(rows.nnz + 1, dtype=np.int64)
+        read[1:] = xp.minimum(lengths[order], budget).cumsum()
+        kept = order[read[:-1] - backend.per_entry(rows, read[rows.indptr[:-1]]) < budget]
+        kept.sort()
+        scores = backend.sparse_product(_entries(rows, kept), self.members)
         ranked = _padded(scores, _descending(scores.data, scores.indices), _LAST, count)
         return keys.rows_of(backend.xp.partition(ranked, count - 1, axis=1)[:, :count])
 
@@ -134,8 +148,13 @@ def _largest_entries(matrix: Sparse, count: int) -> Sparse:
     ends = xp.searchsorted(tied, starts[:-1].astype(tied.dtype)) + room
     is_kept, rows = entries < last, (entries[tied] >> np.uint64(32)).astype(np.int64)
     is_kept[tied] = xp.arange(tied.shape[0]) < ends[rows]
-    kept = xp.flatnonzero(is_kept)
-    starts = xp.searchsorted(kept, starts.astype(kept.dtype))
+    return _entries(matrix, xp.flatnonzero(is_kept))
+
+
+def _entries(matrix: Sparse, kept: Array) -> Sparse:
+    """With only the stored entries at these ascending positions."""
+    backend = backend_of(matrix)
+    starts = backend.xp.searchsorted(kept, matrix.indptr.astype(kept.dtype))
     return backend.csr(matrix.data[kept], matrix.indices[kept], starts, matrix.shape)
 
 

@@ -141,7 +141,7 @@ class Index:
         if not (self._may_approximate and points.is_sparse):
             return None
         # Exact search costs a row in proportion to n, and buckets in proportion to their effort.
-        most_effort = max((all_pairs_cost(points) / points.backend.cheap_flops) ** 0.5, 1)
+        most_effort = (all_pairs_cost(points) / points.backend.cheap_flops) ** 0.5
         if index := BucketIndex.fit(points, self._truth, most_effort, self._rng()):
             index.join(self._truth, self._joined)
         return index
