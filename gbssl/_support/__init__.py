@@ -9,7 +9,13 @@ from gbssl._support.checks import (
     refuse_options,
     warn,
 )
-from gbssl._support.errors import CellError, ColumnWarning, InputError, UnreachedWarning
+from gbssl._support.errors import (
+    CellError,
+    ChanceWarning,
+    ColumnWarning,
+    InputError,
+    UnreachedWarning,
+)
 from gbssl._support.extras import install_command, needs_extra
 from gbssl._support.files import atomic_path
 from gbssl._support.progress import Progress, showing_progress
@@ -20,6 +26,7 @@ __all__ = [
     "Archive",
     "ArchiveFormat",
     "CellError",
+    "ChanceWarning",
     "ColumnWarning",
     "InputError",
     "Progress",

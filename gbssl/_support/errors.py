@@ -61,5 +61,9 @@ class UnreachedWarning(UserWarning):
     """Some rows have no path to a label."""
 
 
+class ChanceWarning(UserWarning):
+    """Held-out labels do no better than chance."""
+
+
 class ColumnWarning(UserWarning):
     """A column of a table, or some of its cells, could not be used."""

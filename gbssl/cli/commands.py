@@ -1,8 +1,8 @@
 """The commands and their options. Each imports its work late, so that --help is quick."""
 
+import functools
 import warnings
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,32 +31,38 @@ def _separator(_: click.Context, __: click.Parameter, value: str | None) -> str 
     return value
 
 
-def _shared_options(command: Callable) -> Callable:
-    option, columns = click.option, partial(click.option, metavar="COLUMN", multiple=True)
-    for add in reversed(
-        [
-            click.argument("file", type=_INPUT),
-            option("--out", "-o", required=True, type=_OUTPUT, help="The file to write."),
-            columns("--text", help="A column of free text. Repeat for more."),
-            columns("--ignore", help="A column not to use. Repeat for more."),
-            option(
-                "--embeddings", type=_INPUT, help="A .npy file of features, a row for each row."
-            ),
-            option("--embed", metavar="MODEL", help="A pretrained model for text or images."),
-            option("--no-cache", is_flag=True, help="Do not keep its vectors for the next run."),
-            option("--plot", type=_OUTPUT, help="Draw a map to this .png, .svg or .pdf file."),
-            option("--backend", type=click.Choice(["numpy", "cupy", "auto"])),
-            option("--seed", type=click.IntRange(0), default=0, metavar="N", help="[default: 0]"),
-            option("--sheet", metavar="NAME", help="The sheet of a workbook."),
-            option("--header-row", type=click.IntRange(1), metavar="N", help="The row of names."),
-            option("--no-header", is_flag=True, help="The columns are called 1, 2, 3 and so on."),
-            option("--separator", callback=_separator, metavar="CHAR", help="Between cells."),
-            option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-            option("--encoding", metavar="NAME", help="Of a CSV or TSV file.  [default: utf-8]"),
-        ]
-    ):
-        command = add(command)
-    return command
+def _together(*decorators: Callable) -> Callable:
+    return lambda command: functools.reduce(lambda f, add: add(f), reversed(decorators), command)
+
+
+option, columns = click.option, functools.partial(click.option, metavar="COLUMN", multiple=True)
+rows = functools.partial(option, type=click.IntRange(0), metavar="N", show_default=True)
+_source_options = _together(
+    click.argument("file", type=_INPUT),
+    option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    option("--header-row", type=click.IntRange(1), metavar="N", help="The row of names."),
+    option("--no-header", is_flag=True, help="The columns are called 1, 2, 3 and so on."),
+    option("--separator", callback=_separator, metavar="CHAR", help="Between cells."),
+    option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    option("--encoding", metavar="NAME", help="Of a CSV or TSV file.  [default: utf-8]"),
+)
+_shared_options = _together(
+    option("--out", "-o", required=True, type=_OUTPUT, help="The file to write."),
+    columns("--text", help="A column of free text. Repeat for more."),
+    columns("--ignore", help="A column not to use. Repeat for more."),
+    option("--embeddings", type=_INPUT, help="A .npy file of features, a row for each row."),
+    option("--embed", metavar="MODEL", help="A pretrained model for text or images."),
+    option("--no-cache", is_flag=True, help="Do not keep its vectors for the next run."),
+    option("--plot", type=_OUTPUT, help="Draw a map to this .png, .svg or .pdf file."),
+    option("--backend", type=click.Choice(["numpy", "cupy", "auto"])),
+    option("--seed", type=click.IntRange(0), default=0, metavar="N", help="[default: 0]"),
+    _source_options,
+)
+_target_options = _together(
+    option("--target", "-t", required=True, metavar="COLUMN", help="The column of labels."),
+    option("--unlabeled", metavar="VALUE", help="What means no label, besides an empty cell."),
+    option("--keep-case", is_flag=True, help="Labels that differ in letter case are distinct."),
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -66,23 +72,44 @@ def gbssl() -> None:
 
 
 @gbssl.command(short_help="Predict a column from the few rows that have it.")
-@click.option("--target", "-t", required=True, metavar="COLUMN", help="The column of labels.")
+@_target_options
 @_shared_options
-@click.option("--unlabeled", metavar="VALUE", help="What means no label, besides an empty cell.")
-@click.option("--keep-case", is_flag=True, help="Labels that differ in letter case are distinct.")
-@click.option("--neighbors", type=click.IntRange(1), metavar="K", help="Links from each row.")
-def label(
-    target: str, unlabeled: str | None, keep_case: bool, neighbors: int | None, **shared: Any
-) -> None:
-    """Copy FILE, adding COLUMN_predicted and COLUMN_confidence.
+@option("--neighbors", type=click.IntRange(1), metavar="K", help="Links from each row.")
+@rows("--next", "to_label", default=10, help="Rows to mark as the best to label next.")
+@rows("--audit", "to_audit", default=0, help="Random rows to mark, for gbssl evaluate.")
+def label(**options: Any) -> None:
+    """Copy FILE, adding COLUMN_predicted, COLUMN_confidence, COLUMN_novelty and COLUMN_review.
 
     FILE is .csv, .tsv, .parquet or .xlsx, and a row without a label has an empty cell or -1 in
     COLUMN. If FILE is a .npy array of features, --target is a .npy array of labels.
-    """
-    from gbssl.cli.job import Job
-    from gbssl.cli.label import label_file
 
-    label_file(Job(**shared), target, unlabeled, keep_case, neighbors)
+    To go round again, fill in COLUMN in the copy's rows marked "next", and run on that file.
+    """
+    from gbssl.cli.label import LabelJob, label_file
+
+    label_file(LabelJob(**options))
+
+
+@gbssl.command(short_help="Score the predictions in a file against its audit rows.")
+@_target_options
+@option(
+    "--precision",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.95,
+    metavar="P",
+    help="The share of the rows taken unchecked that must be right.  [default: 0.95]",
+)
+@option("--class", "only", metavar="VALUE", help="Take only the rows predicted as this class.")
+@_source_options
+def evaluate(**options: Any) -> None:
+    """Give the accuracy of FILE's predictions, and the confidence above which to take them.
+
+    FILE comes from gbssl label --audit N, with COLUMN filled in for the rows marked "audit".
+    Nothing is fitted or written.
+    """
+    from gbssl.cli.evaluate import EvaluateJob, evaluate_file
+
+    evaluate_file(EvaluateJob(**options))
 
 
 @gbssl.command(short_help="Add principal components, or LSI coordinates for text.")

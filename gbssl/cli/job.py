@@ -1,4 +1,4 @@
-"""What `label` and `reduce` share: their files, and the features in them."""
+"""What the commands share: their files, and the features in them."""
 
 import re
 from dataclasses import dataclass
@@ -10,13 +10,15 @@ import click
 import pyarrow as pa
 from platformdirs import user_cache_path
 
+from gbssl._support import InputError
 from gbssl.cli.files import formats
 from gbssl.cli.files.table import Hints, Table
-from gbssl.encoding import Encoder, counted, find_column, fold, listing, places
+from gbssl.cli.files.target import Target, read_target
+from gbssl.encoding import Encoder, counted, find_column, fold, listing, places, plain
 from gbssl.inputs import as_features, label_columns
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg")
-_EARLIER_LABELS = re.compile(r"(.*)_(predicted|confidence)(_\d+)?")
+_EARLIER_LABELS = re.compile(r"(.*)_(predicted|confidence|novelty|review)(_\d+)?")
 
 
 def is_array(path: Path) -> bool:
@@ -30,17 +32,10 @@ def say(title: str, *lines: str) -> None:
 
 
 @dataclass(frozen=True)
-class Job:
+class Source:
+    """A table's file, and how to read it."""
+
     file: Path
-    out: Path
-    text: tuple[str, ...]
-    ignore: tuple[str, ...]
-    embeddings: Path | None
-    embed: str | None
-    no_cache: bool
-    plot: Path | None
-    backend: str | None
-    seed: int
     sheet: str | None
     header_row: int | None
     no_header: bool
@@ -51,6 +46,48 @@ class Job:
     def __post_init__(self) -> None:
         if self.no_header and self.header_row:
             raise click.UsageError("Give --no-header or --header-row, not both.")
+
+    def read_table(self, target: str | None) -> Table:
+        hints = Hints(
+            column=target,
+            header_row=0 if self.no_header else self.header_row,
+            separator=self.separator,
+            decimal=self.decimal,
+            encoding=self.encoding,
+            sheet=self.sheet,
+        )
+        return formats.read_table(self.file, hints)
+
+    def find_target(self, table: Table, target: str) -> int:
+        if table.has_header and target.isdecimal() and target not in map(fold, table.names):
+            raise ValueError(
+                f"There is no column {target!r}. Name the column; or, if the first row is data, "
+                "pass --no-header to have the columns numbered."
+            )
+        if not table.has_header and target not in table.names:
+            raise ValueError(
+                f"There is no column {target!r}: {self.file} has no header, so its columns are "
+                f"called 1 to {len(table.names)}. If it has one, pass --header-row."
+            )
+        return find_column(table.names, target)
+
+
+@dataclass(frozen=True)
+class Job(Source):
+    """A source of features, and the files to make from it."""
+
+    out: Path
+    text: tuple[str, ...]
+    ignore: tuple[str, ...]
+    embeddings: Path | None
+    embed: str | None
+    no_cache: bool
+    plot: Path | None
+    backend: str | None
+    seed: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if self.array and (
             self.text or self.ignore or self.embed or (self.embeddings and is_array(self.file))
         ):
@@ -73,28 +110,7 @@ class Job:
         return self.file if is_array(self.file) else self.embeddings
 
     def read_table(self, target: str | None) -> Table:
-        hints = Hints(
-            column=target or next(iter(self.text), None),
-            header_row=0 if self.no_header else self.header_row,
-            separator=self.separator,
-            decimal=self.decimal,
-            encoding=self.encoding,
-            sheet=self.sheet,
-        )
-        return formats.read_table(self.file, hints)
-
-    def find_target(self, table: Table, target: str) -> int:
-        if table.has_header and target.isdecimal() and target not in map(fold, table.names):
-            raise ValueError(
-                f"There is no column {target!r}. Name the column; or, if the first row is data, "
-                "pass --no-header to have the columns numbered."
-            )
-        if not table.has_header and target not in table.names:
-            raise ValueError(
-                f"There is no column {target!r}: {self.file} has no header, so its columns are "
-                f"called 1 to {len(table.names)}. If it has one, pass --header-row."
-            )
-        return find_column(table.names, target)
+        return super().read_table(target or next(iter(self.text), None))
 
     def read_array(self, path: Path, rows: int | None) -> Any:
         array = formats.read_array(path)
@@ -129,6 +145,14 @@ class Job:
             folder=self.file.parent,
         )
         return rows, encoder
+
+
+def labels_in(table: Table, place: int, unlabeled: str | None, keep_case: bool) -> Target:
+    try:
+        return read_target(plain(table.data(place)), unlabeled, keep_case)
+    except InputError as error:
+        name = table.names[place].strip()
+        raise error.worded(Y=f"Column {name!r}", y=f"column {name!r}") from None
 
 
 def describe_table(table: Table) -> None:

@@ -1,63 +1,77 @@
-"""`gbssl label`."""
+"""`gbssl label`: read the labels and the features, propagate, write the copy, and sum up."""
 
 import warnings
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from gbssl import propagate
-from gbssl._support import ColumnWarning, InputError, UnreachedWarning
-from gbssl.backends import HOST
+from gbssl import Result, propagate
+from gbssl._support import ColumnWarning, UnreachedWarning
 from gbssl.cli.files import formats
 from gbssl.cli.files.table import Table
-from gbssl.cli.files.target import read_target
-from gbssl.cli.job import Job, describe_table, is_array, say
+from gbssl.cli.files.target import Target
+from gbssl.cli.job import Job, describe_table, is_array, labels_in, say
+from gbssl.cli.review import COLUMNS, column_names, pick_for_review, result_columns
 from gbssl.cli.summary import summarise
-from gbssl.encoding import plain
+from gbssl.encoding import listing, plain
 
 
-def label_file(
-    job: Job, target_name: str, unlabeled: str | None, keep_case: bool, neighbors: int | None
-) -> None:
+@dataclass(frozen=True)
+class LabelJob(Job):
+    """The command's options, each in the field of its name."""
+
+    target: str
+    unlabeled: str | None
+    keep_case: bool
+    neighbors: int | None
+    to_label: int
+    to_audit: int
+
+
+def label_file(job: LabelJob) -> None:
     formats.format_of(job.out)
     if is_array(job.file):
-        table, place = _table_of_labels(job, Path(target_name)), 0
+        table, place = _table_of_labels(job, Path(job.target)), 0
     else:
-        table = job.read_table(target_name)
-        place = job.find_target(table, target_name)
-    name = table.names[place].strip()
-    try:
-        target = read_target(plain(table.data(place)), unlabeled, keep_case)
-    except InputError as error:
-        raise error.worded(Y=f"Column {name!r}", y=f"column {name!r}") from None
-    formats.check_fits(table, 2, job.out)
+        table = job.read_table(job.target)
+        place = job.find_target(table, job.target)
+    target = labels_in(table, place, job.unlabeled, job.keep_case)
+    names = column_names(table, place)
+    is_refresh = names[0] in table.names
+    formats.check_fits(table, 0 if is_refresh else len(COLUMNS), job.out)
     describe_table(table)
-    options: dict[str, Any] = {"k": neighbors, "backend": job.backend, "seed": job.seed}
-    with warnings.catch_warnings(action="ignore", category=UnreachedWarning):  # counted below
-        warnings.simplefilter("ignore", ColumnWarning)  # listed below
-        if job.array:
-            rows = job.read_array(job.array, len(table.rows))
-        else:
-            rows, options["encoder"] = job.rows_and_encoder(
-                table, place, target.decode(target.codes)
-            )
-        result = propagate(rows, target.codes, **options)
-        if (encoder := result.graph.encoder) is not None:
-            say("Columns", *encoder.layout_.describe())
-        features = result.graph.space.features.on(HOST).values  # type: ignore[union-attr]
-        confidence = pa.array(result.confidence.astype(np.float64).round(4), mask=result.unreached)
-        names = formats.free_names(table, [f"{name}_predicted", f"{name}_confidence"])
-        added = dict(zip(names, (target.decode(result.labels), confidence), strict=True))
-        remarks = formats.write_table(table, added, job.out)
-        say(f"Wrote {job.out}, adding {names[0]} and {names[1]}", *remarks)
-        summarise(result, features, target, table.rows + table.first_row, job.seed)
+
+    result = _propagate(job, table, place, target)
+    review = pick_for_review(result, job.to_label, job.to_audit, job.seed)
+    columns = dict(zip(names, result_columns(result, target, review), strict=True))
+    remarks = formats.write_table(table, columns, job.out)
+    if job.array:
+        remarks.append(f"Keep its rows in the order of {job.array} for the next round.")
+    say(f"Wrote {job.out}, {'refreshing' if is_refresh else 'adding'} {listing(names)}", *remarks)
+    summarise(result, target, review, table.rows + table.first_row, names[-1])
     if job.plot:
         from gbssl import plot
 
         plot.save(plot.label_map(result, names=target.names), job.plot)
         say(f"Drew {job.plot}")
+
+
+def _propagate(job: LabelJob, table: Table, place: int, target: Target) -> Result:
+    """The result's classes are the target's codes."""
+    options: dict[str, Any] = {"k": job.neighbors, "backend": job.backend, "seed": job.seed}
+    with warnings.catch_warnings(action="ignore", category=UnreachedWarning):  # in the summary
+        warnings.simplefilter("ignore", ColumnWarning)  # listed below
+        if job.array:
+            rows = job.read_array(job.array, len(table.rows))
+        else:
+            labels = target.decode(target.codes)
+            rows, options["encoder"] = job.rows_and_encoder(table, place, labels)
+        result = propagate(rows, target.codes, **options)
+    if (encoder := result.graph.encoder) is not None:
+        say("Columns", *encoder.layout_.describe())
+    return result
 
 
 def _table_of_labels(job: Job, path: Path) -> Table:

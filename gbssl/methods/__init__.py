@@ -1,7 +1,7 @@
 """Methods: which system each one solves, and how it reads the scores."""
 
 from gbssl.methods.anchor import Anchor
-from gbssl.methods.auto import ClassTable, ModelReport, Pooled, PoolPredictor, run_auto
+from gbssl.methods.auto import ClassTable, HeldLabels, ModelReport, Pooled, PoolPredictor, run_auto
 from gbssl.methods.base import Columns, Method, Problem
 from gbssl.methods.diffusion import Diffusion
 from gbssl.methods.harmonic import Harmonic
@@ -29,6 +29,7 @@ __all__ = [
     "WHOLE_SCORES",
     "ClassTable",
     "Columns",
+    "HeldLabels",
     "Method",
     "ModelReport",
     "Outcome",

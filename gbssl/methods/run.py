@@ -138,4 +138,4 @@ def _with_rounding(columns: Columns, dtype: np.dtype) -> Status:
         return columns.status
     largest = float(backend_of(columns.scores).column_peaks(columns.scores).max())
     bound = columns.status.error_bound + largest * float(np.finfo(dtype).eps)
-    return replace(columns.status, error_bound=bound)
+    return replace(columns.status, error_bound=bound, largest_score=largest)

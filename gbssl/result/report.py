@@ -27,17 +27,22 @@ class Report:
     """For each of the default's models that ran, its held-out accuracy and its weight."""
     history: tuple[tuple[int, float], ...] = ()
     """Pairs of an iteration and the relative residual after it."""
+    relative_error_bound: float | None = None
+    """`error_bound` as a share of the largest score, since each method has a scale of its own."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The input's columns that are no features, each with the reason."""
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{name} {_short(value)}" for name, value in self.chosen.items())
         state = "converged" if self.converged else "not converged"
-        bound = "none proven" if self.error_bound is None else f"{self.error_bound:.1e}"
+        bound = self.relative_error_bound
         lines = {
             "method": f"{self.method} ({settings})" if settings else self.method,
             "models": ", ".join(_model(name, *model) for name, model in self.models.items()),
             "solver": f"{self.solver} on {self.backend}, {self.iterations:,} iterations, {state}",
-            "error bound": bound,
+            "error bound": "none proven" if bound is None else f"{bound:.1e} of the largest score",
             "search": self.search and f"{self.search}, recall {self.recall:.3f}",
+            "left out": _columns(self.left_out),
             "seconds": ", ".join(f"{stage} {time:.3f}" for stage, time in self.seconds.items()),
         }
         return "\n".join(f"{name:<12} {text}" for name, text in lines.items() if text)
@@ -45,6 +50,11 @@ class Report:
 
 def _model(name: str, accuracy: float | None, weight: float) -> str:
     return f"{name} (weight {weight:.2f}{'' if accuracy is None else f', {accuracy:.0%} right'})"
+
+
+def _columns(reasons: dict[str, str], most: int = 10) -> str:
+    shown = ", ".join(f"{name} ({reason})" for name, reason in list(reasons.items())[:most])
+    return f"{shown} and {len(reasons) - most:,} more" if len(reasons) > most else shown
 
 
 def _short(value: Any) -> str:

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from gbssl._support import check_count
+from gbssl._support import check_count, warn
 from gbssl.backends import Array, Backend, to_host
 from gbssl.graph import Graph, Space
 from gbssl.inputs import Classes
 from gbssl.methods import Outcome
 from gbssl.result import readout, storage
-from gbssl.result.evaluation import Evaluation, evaluate_rows
+from gbssl.result.acceptance import find_threshold
+from gbssl.result.chance import warn_if_no_better_than_chance
+from gbssl.result.evaluation import Evaluation, as_audit
 from gbssl.result.explanation import Explanation, explain_row
 from gbssl.result.model import Model, deliver
 from gbssl.result.prediction import Fitted, Predictor
@@ -61,7 +63,13 @@ class Result:
             chosen=self._method.chosen,
             models=outcome.pooled.reports if outcome.pooled else {},
             history=status.history,
+            relative_error_bound=status.error_bound
+            and status.error_bound / (status.largest_score or 1),
+            left_out=graph.left_out,
         )
+        self._held = outcome.pooled.held if outcome.pooled else None
+        if self._held is not None:
+            warn_if_no_better_than_chance(self._held)
 
     @cached_property
     def codes(self) -> Array:
@@ -135,9 +143,23 @@ class Result:
         with self._method.backend.session():
             return explain_row(self._outcome, row, int(self._codes[row]), label)
 
-    def audit(self, m: int, *, seed: int = 0) -> Array:
-        """`m` rows without a given label, drawn at random, to check by eye and `evaluate`."""
-        rows = np.delete(np.arange(len(self)), self._given.rows)
+    @cached_property
+    def held_out(self) -> Evaluation | None:
+        """How the default did on the labels that it held out; None if there were too few.
+
+        It speaks for the other rows only if the labelled ones were drawn at random.
+        """
+        if (held := self._held) is None:
+            return None
+        return Evaluation.of(held.proba.argmax(axis=1), held.codes, self._given.classes.tolist())
+
+    def audit(self, m: int, *, seed: int = 0, label: Any = None) -> Array:
+        """`m` rows without a given label, drawn at random, to check by eye and `evaluate`.
+
+        With `label`, they are drawn among the rows predicted as that class, for `accept` with the
+        same `label`.
+        """
+        rows = np.setdiff1d(np.flatnonzero(self._labelled_as(label)), self._given.rows)
         # A stream of its own: the user may well have picked rows with the same seed.
         shuffled = np.random.default_rng([check_count("seed", seed, least=0), 1]).permutation(rows)
         return self._deliver(shuffled[: check_count("m", m)])
@@ -146,8 +168,48 @@ class Result:
         """The accuracy on the rows without a given label, from the true classes of some.
 
         It is unbiased if `rows` are random, as those of `audit` are. An unreached row is wrong.
+        `by_class` has each class's precision and recall, and `baseline` is the accuracy of always
+        naming the commonest class.
         """
-        return evaluate_rows(self._given, self._codes, rows, truth, level)
+        audit = as_audit(rows, truth, self._given)
+        return Evaluation.of(self._codes[audit.rows], audit.truth, audit.classes, level)
+
+    def accept(
+        self,
+        rows: Any,
+        truth: Any,
+        precision: float = 0.95,
+        level: float = 0.95,
+        *,
+        label: Any = None,
+    ) -> Array:
+        """A mask of the most confident rows, as many as an audit allows to be taken unchecked.
+
+        If `rows` are those of `audit`, then with probability `level` or more over their draw, at
+        least the share `precision` of the accepted rows without a given label is right. With
+        `label`, only rows of that class are accepted, and the promise is about them. If the audit
+        supports no rows, the mask is empty and a warning says what an audit would need.
+        """
+        audit, confidence = as_audit(rows, truth, self._given), to_host(self.confidence)
+        eligible = self._labelled_as(label) & (self._codes >= 0)
+        at_stake = eligible & ~to_host(self.given)
+        checked = audit.rows[at_stake[audit.rows]]
+        wrong = audit.rows[at_stake[audit.rows] & (self._codes[audit.rows] != audit.truth)]
+        least, shortfall = find_threshold(
+            confidence[at_stake], confidence[checked], confidence[wrong], precision, level
+        )
+        if shortfall:
+            warn(shortfall)
+        eligible[wrong] = False
+        return self._deliver(eligible & (confidence >= least))
+
+    def _labelled_as(self, label: Any) -> np.ndarray:
+        """A mask of the rows that have this label, or of all rows for None."""
+        if label is None:
+            return np.ones(len(self), dtype=bool)
+        if label not in (classes := self._given.classes.tolist()):
+            raise ValueError(f"label must be a class such as {classes[0]!r}, not {label!r}.")
+        return self._codes == classes.index(label)
 
     def predict(self, X_new: Any) -> Array:
         """Labels for new rows, from their nearest old rows. Nothing is solved or changed."""

@@ -19,6 +19,8 @@ class Status:
     error_bound: float | None = 0.0
     history: tuple[tuple[int, float], ...] = ()
     """Iterations, and the relative residual after each."""
+    largest_score: float = 0.0
+    """The scale against which to read the bound."""
 
     def __add__(self, other: "Status") -> "Status":
         """The status of two solves together."""
@@ -29,6 +31,7 @@ class Status:
             self.converged and other.converged,
             None if bounds[0] is None or bounds[1] is None else max(bounds[0], bounds[1]),
             self.history or other.history,
+            max(self.largest_score, other.largest_score),
         )
 
 

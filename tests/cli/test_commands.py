@@ -54,7 +54,8 @@ def test_label(pets, gbssl):
         r"as they are: grams, metres",
         r"looks like an id: id",
         r"cat +5 +40",
-        r"10 held-out labels, valid only if .* at random\n +gbssl +100.0%.*\n +logistic.* 100.0%",
+        r"only if .* at random\n +accuracy 100.0% .* 10 rows\)\n +always naming 'cat' gets 50.0%",
+        r"dog +100% +100% +5\n +each model alone: diffusion 100%",
         r"Unreached: none",
         r"Suspect labels: none",
     ):
@@ -71,7 +72,7 @@ def test_a_european_export_gives_the_clean_result(pets, gbssl, tmp_path):
     gbssl("label pets.csv -t Kind -o clean.csv")
     assert "The header is row 3" in gbssl("label messy.csv -t Kind -o out.csv")
     out = pd.read_csv("out.csv", sep=";", decimal=",", skiprows=2).dropna(how="all")
-    assert out.iloc[:, -2:].values.tolist() == pd.read_csv("clean.csv").iloc[:, -2:].values.tolist()
+    assert out.iloc[:, 4:].reset_index(drop=True).equals(pd.read_csv("clean.csv").iloc[:, 4:])
 
 
 def test_a_wrong_label_is_a_suspect_by_its_spreadsheet_row(pets, gbssl):
@@ -81,28 +82,27 @@ def test_a_wrong_label_is_a_suspect_by_its_spreadsheet_row(pets, gbssl):
     assert "worst first: row 25 ('dog')" in gbssl("label pets.xlsx -t Kind -o out.xlsx")
 
 
-def test_random_labels_get_a_low_estimate_despite_columns_that_leak(pets, gbssl):
+def test_random_labels_get_a_low_estimate_despite_columns_that_leak(pets, capsys):
     kinds = np.r_[np.random.default_rng(1).choice(list("abcd"), 60), [""] * 20]
     pets.assign(Kind=kinds, code=kinds, kind_predicted=np.resize(kinds[:60], 80)).to_csv("in.csv")
-    summary = gbssl("label in.csv -t Kind -o out.csv")
-    assert float(re.search(r"gbssl +([\d.]+)%", summary)[1]) < 50
+    assert run(["label", "in.csv", "-t", "Kind", "-o", "out.csv"]) == 0
+    summary, warning = capsys.readouterr()
+    assert warning.startswith("Warning: Held-out labels do no better than chance")
+    assert float(re.search(r"accuracy ([\d.]+)%", summary)[1]) < 50
     assert "left out, the labels: Kind, code" in summary
 
 
-def test_noise_columns_are_named_as_the_cause_of_a_poor_estimate(pets, gbssl):
+def test_noise_columns_do_not_spoil_the_estimate(pets, gbssl):
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 25))).add_prefix("n")
     frame = noise.assign(Kind=np.where(noise.n0 > 0, "a", "b"))
     frame.to_csv("in.csv", index=False)
-    assert "--ignore them" in gbssl("label in.csv -t Kind -o out.csv")
-    assert "--ignore them" not in gbssl("label pets.csv -t Kind -o out.csv")
+    assert float(re.search(r"accuracy ([\d.]+)%", gbssl("label in.csv -t Kind -o out.csv"))[1]) > 90
 
 
-def test_a_second_run_keeps_and_ignores_the_first_ones_columns(pets, gbssl):
+def test_a_second_run_refreshes_and_ignores_the_first_ones_columns(pets, gbssl):
     gbssl("label pets.csv -t Kind -o one.csv")
     assert "earlier run: Kind_predicted" in gbssl("label one.csv -t Kind -o two.csv")
-    one, two = pd.read_csv("one.csv"), pd.read_csv("two.csv")
-    pd.testing.assert_frame_equal(two[one.columns], one)
-    assert two.Kind_confidence_2.tolist() == one.Kind_confidence.tolist()
+    pd.testing.assert_frame_equal(pd.read_csv("two.csv"), pd.read_csv("one.csv"))
 
 
 def test_an_empty_text_gets_no_label(pets, gbssl):
@@ -112,7 +112,7 @@ def test_an_empty_text_gets_no_label(pets, gbssl):
     assert "Unreached: 1 row" in gbssl("label in.csv -t Kind --text says -o out.csv")
     out = pd.read_csv("out.csv")
     assert out.Kind_predicted[:-1].tolist() == TRUTH[:-1].tolist()
-    assert out.iloc[-1, -2:].isna().all()
+    assert out[["Kind_predicted", "Kind_confidence"]].iloc[-1].isna().all()
     gbssl("reduce in.csv --text says -o out.csv --plot map.svg")
     out = pd.read_csv("out.csv")[:-1]
     assert (out.LSI1.abs() > out.LSI2.abs()).groupby(TRUTH[:-1]).nunique().tolist() == [1, 1]
@@ -123,7 +123,7 @@ def test_texts_on_many_topics(pets, gbssl):
     words = 2 * rng.integers(1500, size=(1600, 25)) + np.arange(1600)[:, None] % 2
     texts, kinds = [" ".join(f"w{word}" for word in row) for row in words], pd.Series(TRUTH)
     pd.DataFrame({"says": texts}).assign(Kind=kinds).to_csv("in.csv", index=False)
-    assert "logistic regression" in gbssl("label in.csv -t Kind -o out.csv")
+    assert "each model alone" in gbssl("label in.csv -t Kind -o out.csv")
     assert pd.read_csv("out.csv").Kind_predicted.tolist() == TRUTH.tolist() * 20
 
 

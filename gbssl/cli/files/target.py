@@ -29,6 +29,15 @@ class Target:
     def decode(self, codes: np.ndarray) -> pa.Array:
         return self.classes.take(pa.array(codes, mask=codes < 0))
 
+    def encode(self, column: pa.Array, keep_case: bool) -> tuple[np.ndarray, list[str]]:
+        """Other cells as positions in the names, which grow by any new class; -1 where empty."""
+        texts, positions = distinct(column)
+        names = {_key(name, keep_case): name for name in self.names}
+        names |= {key: text for text in texts if (key := _key(text, keep_case)) not in ["", *names]}
+        code_of = {key: code for code, key in enumerate(names)}
+        codes = np.array([code_of.get(_key(text, keep_case), -1) for text in texts])
+        return codes[positions], list(names.values())
+
 
 def read_target(column: pa.Array, unlabeled: str | None = None, keep_case: bool = False) -> Target:
     """Labels from cells. Empty cells and -1 have none, or empty cells and `unlabeled`."""

@@ -49,7 +49,8 @@ def run_auto(problem: Problem) -> Outcome:
         name: Member(weight, getattr(settings, name).floor, *pool.scores[name])
         for name, weight in pool.weights.items()
     }
-    pooled = Pooled(task.candidates, members, class_weights, sharpness, _reports(pool, proba, plan))
+    reports = _reports(pool, proba, plan)
+    pooled = Pooled(task.candidates, members, class_weights, sharpness, reports, plan.held)
     assert pool.prior is not None
     method.chosen |= {
         "largest_share": float(pool.prior.shares.max()),

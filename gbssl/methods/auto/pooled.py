@@ -18,6 +18,14 @@ class ModelReport(NamedTuple):
     """Its share in the margins between each row's two best classes. 0 if it was left out."""
 
 
+class HeldLabels(NamedTuple):
+    """The labels that cross-validation held out, on the host."""
+
+    codes: np.ndarray
+    proba: np.ndarray
+    """(h, c): each one's probabilities, from models and weights that were fitted without it."""
+
+
 class Member(NamedTuple):
     """A model in the pool."""
 
@@ -36,6 +44,7 @@ class Pooled:
     class_weights: np.ndarray
     sharpness: Array
     reports: dict[str, ModelReport]
+    held: HeldLabels | None = None
 
     def parts(self, row: int, code: int) -> tuple[int, dict[str, float]]:
         """A class's strongest rival in a row, and each model's part in the log odds against it."""

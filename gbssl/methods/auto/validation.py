@@ -7,6 +7,7 @@ import numpy as np
 
 from gbssl.methods.auto.models import FROM_LABELS, REFINERS, Model
 from gbssl.methods.auto.pool import Pool, Weights
+from gbssl.methods.auto.pooled import HeldLabels
 from gbssl.methods.auto.pooling import HeldOut, fit_sharpness, fit_weights
 from gbssl.methods.auto.sample import validation_rows
 from gbssl.methods.auto.settings import Settings
@@ -45,6 +46,7 @@ class Plan:
     """Each model's accuracy on the held-out labels, if there were enough of them."""
     accuracy: float | None
     """The pool's."""
+    held: HeldLabels | None = None
 
 
 def make_folds(method: Diffusion, task: Task, thinning: int, size: int) -> list[Fold]:
@@ -92,8 +94,16 @@ def make_plan(folds: list[Fold], counts: np.ndarray, settings: Settings) -> Plan
         return Plan(fitter.steps, graph_trust, settings.sharpness, {}, None)
     proba = fitter.held.cross_fitted(*fitter.stacked(weights))
     sharpness = fit_sharpness(proba, fitter.held.truth, settings)
-    return Plan(
-        fitter.steps, graph_trust, sharpness, fitter.accuracies, fitter.held.accuracy(proba)
+    accuracy, held = fitter.held.accuracy(proba), _held_labels(folds, proba)
+    return Plan(fitter.steps, graph_trust, sharpness, fitter.accuracies, accuracy, held)
+
+
+def _held_labels(folds: list[Fold], proba: np.ndarray) -> HeldLabels:
+    tables = np.split(proba, np.cumsum([len(fold.rows) for fold in folds])[:-1])
+    own = [fold.pool.task.candidates.on_host(fold.rows) for fold in folds]
+    return HeldLabels(
+        np.concatenate([fold.codes for fold in folds]),
+        np.vstack([c.dense(table) for c, table in zip(own, tables, strict=True)]),
     )
 
 

@@ -1,0 +1,61 @@
+"""The columns that `gbssl label` writes and `gbssl evaluate` reads, and the rows to look at."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from gbssl import Result
+from gbssl.cli.files.table import Table
+from gbssl.cli.files.target import Target
+from gbssl.encoding import TEXT, find_column, fold
+
+COLUMNS = ("predicted", "confidence", "review")
+
+
+class Review(NamedTuple):
+    """Rows for the user to look at, under the words that mark them. No row is in two."""
+
+    next: np.ndarray
+    suspect: np.ndarray
+    audit: np.ndarray
+
+
+def pick_for_review(result: Result, to_label: int, to_audit: int, seed: int) -> Review:
+    """The audit draws first, since it must be uniform over all rows without a label."""
+    none = np.empty(0, dtype=int)
+    audit = result.audit(to_audit, seed=seed) if to_audit else none
+    picks = result.suggest(to_label) if to_label else none
+    if np.isin(picks, audit).any():
+        picks = result.suggest(to_label + len(audit))
+    held = result.held_out
+    doubtful = min(round((1 - held.accuracy) * held.checked), 5) if held else 0
+    suspects = result.suspects(doubtful) if doubtful else none
+    return Review(picks[~np.isin(picks, audit)][:to_label], suspects, audit)
+
+
+def result_columns(result: Result, target: Target, review: Review) -> Iterator[pa.Array]:
+    """The cells of `COLUMNS`."""
+    yield target.decode(result.labels)
+    yield pa.array(result.confidence.astype(np.float64).round(4), mask=result.unreached)
+    marks = np.full(len(result), None)
+    for word, rows in review._asdict().items():
+        marks[rows] = word
+    yield pa.array(marks, TEXT)
+
+
+def column_names(table: Table, place: int) -> list[str]:
+    """The names of `COLUMNS` for the labels at `place`: all in the table already, or all free.
+
+    A table with only some of the names may mean something else by them, so those stay untouched.
+    """
+    taken, stem = set(map(fold, table.names)), table.names[place].strip()
+    for number in count(1):
+        names = [f"{stem}_{column}{f'_{number}' * (number > 1)}" for column in COLUMNS]
+        if taken.isdisjoint(map(fold, names)):
+            return names
+        if taken.issuperset(map(fold, names)):
+            break
+    return [table.names[find_column(table.names, name)] for name in names]
