@@ -1,7 +1,6 @@
 """The public functions: check input -> encode -> graph -> run a method -> `Result`."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -27,21 +26,16 @@ from gbssl.decomposition import (
     matrix_svd,
     operator_svd,
 )
-from gbssl.graph import Graph, LocalSpace, Recipe, Space, build_edges
+from gbssl.graph import Graph, LocalSpace, Recipe, Space, build_edges, encoded
 from gbssl.inputs import (
     DEFAULT_MARKERS,
     FeatureInfo,
+    Start,
     as_features,
     as_frame,
-    as_labels,
     as_prior,
-    column_names,
     is_frame,
-    is_raw,
     is_texts,
-    label_columns,
-    saved_index,
-    with_columns,
 )
 from gbssl.methods import METHODS, Problem, run_auto, run_method, warn_of_shortfalls
 from gbssl.result import Result
@@ -53,8 +47,9 @@ if TYPE_CHECKING:
 
 def propagate(
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
+    predictions: Any = None,
     encoder: "Encoder | None" = None,
     embed: Any = None,
     method: str = "auto",
@@ -83,8 +78,12 @@ def propagate(
         Features, raw rows, or a graph over the rows. A frame may hold categories, dates, text and
         gaps; a column that repeats `y` is left out. A square array is features. A Dask array is
         worked on block by block, on the current cluster if there is one.
-    y : array-like of shape (n,)
-        A class for each labelled row, and a marker for the others.
+    y : array-like of shape (n,), or mapping
+        A class for each labelled row, and a marker for the others; or a mapping from some rows'
+        ids to their classes. It may be left out if there are guesses.
+    predictions : array-like of shape (n,) or (n, c), optional
+        Guesses from another model or from rules, which may be overruled: one class a row, with
+        gaps; probabilities in the order of the sorted classes; or a frame with a column a class.
     encoder : Encoder, optional
         For raw rows, as in `Encoder(ignore="name", text="title")`. A copy of it is fitted to them,
         unless it is fitted already.
@@ -131,6 +130,7 @@ def propagate(
     """
     check_choice("method", method, METHODS)
     seed = _as_seed(seed)
+    X = Graph.from_networkx(X) if hasattr(X, "is_multigraph") else X
     if isinstance(X, Graph):
         method = _method_for(X, method)
     kind = METHODS[method]
@@ -145,7 +145,9 @@ def propagate(
     alpha = None if alpha is None else check_positive("alpha", alpha, below=1)
     options = SolverOptions.checked(solver, tol, terms, rank, columns, seed)
     graph_options: dict[str, Any] = {"k": k, "sigma": sigma, "metric": metric, "search": search}
-    y = y.compute() if is_dask(y) else y
+    if method != "auto" or not options.converges:
+        refuse_options("except to the default method and an exact solver", predictions=predictions)
+    start = Start(y.compute() if is_dask(y) else y, unlabeled, predictions)
 
     with showing_progress(progress):
         if isinstance(X, Graph):
@@ -154,17 +156,18 @@ def propagate(
             )
             graph, home = X, X.backend
             _check_labels_unused(graph, y)
-            labels = as_labels(y, len(graph), unlabeled, graph.space and graph.space.features.index)
+            index = graph.space and graph.space.features.index if graph.ids is None else graph.ids
+            labels, guesses = start.read(len(graph), index, by_id=graph.ids is not None)
         else:
             given = {name: value for name, value in graph_options.items() if value is not None}
             recipe = Recipe(weights="lnp" if method == "lnp" else "rbf", seed=seed, **given)
             X = as_frame(X)
             if is_frame(X) or is_texts(X):  # the labels come first, since encoding can take long
-                labels = as_labels(y, len(X), unlabeled, X.index if hasattr(X, "iloc") else None)
-                features = _encoded(X, encoder, embed, backend, label_columns(X, y, labels.rows))
+                labels, guesses = start.read(len(X), X.index if hasattr(X, "iloc") else None)
+                features = _encoded(X, encoder, embed, backend, start.leaks(X, labels))
             else:
                 features = _encoded(X, encoder, embed, backend, {})
-                labels = as_labels(y, features.shape[0], unlabeled, features.index)
+                labels, guesses = start.read(features.shape[0], features.index)
             graph, home = Graph.over(_engine_for(X).space(features, recipe)), features.home
         shares = as_prior(prior, labels.classes)
         if method != "anchor":
@@ -172,7 +175,7 @@ def propagate(
         seconds = {} if isinstance(X, Graph) else dict(graph.origin.seconds)
         with graph.backend.session():
             with timing(seconds, "solve"):
-                problem = Problem(graph, labels, options, alpha, shares, anchors)
+                problem = Problem(graph, labels, options, alpha, shares, anchors, guesses)
                 outcome = run_auto(problem) if method == "auto" else run_method(kind(problem))
             warn_of_shortfalls(outcome)
             return Result(outcome, home, seconds)
@@ -206,16 +209,7 @@ def _as_seed(seed: int | None) -> int:
 def _encoded(
     X: Any, encoder: "Encoder | None", embed: Any, backend: str | None, skipped: dict[int, str]
 ) -> FeatureInfo:
-    """Checked features, without the `skipped` columns. Numbers need no encoder, nor its imports."""
-    names = column_names(X) or ()
-    skipped = saved_index(names) | skipped
-    kept = with_columns(X, [p for p in range(len(names)) if p not in skipped]) if skipped else X
-    if encoder is None and embed is None and not is_raw(kept):
-        features = _engine_for(X).check(kept, backend, "X")
-        return replace(features, left_out={names[p]: reason for p, reason in skipped.items()})
-    from gbssl.encoding import encoder_for
-
-    return encoder_for(encoder, embed, backend).features(X, backend, skipped)
+    return encoded(X, encoder, embed, backend, skipped, _engine_for(X).check)
 
 
 def _check_labels_unused(graph: Graph, y: Any) -> None:

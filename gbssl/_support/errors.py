@@ -16,6 +16,7 @@ _PYTHON_WORDS = {
     "decimal": "decimal=",
     "text_option": "text=",
     "embed_option": "embed=",
+    "predictions": "predictions",
 }
 
 

@@ -2,6 +2,7 @@
 
 from gbssl.graph.build import build_edges
 from gbssl.graph.edges import Edges, LocalEdges, step_costs
+from gbssl.graph.features import encoded
 from gbssl.graph.graph import Graph
 from gbssl.graph.lists import NeighborLists
 from gbssl.graph.schema import Schema
@@ -21,6 +22,7 @@ __all__ = [
     "Space",
     "Transform",
     "build_edges",
+    "encoded",
     "lnp_weights",
     "minimise_on_simplex",
     "pack_encoder",

@@ -11,7 +11,9 @@ from gbssl.graph import storage, supplied
 from gbssl.graph.build import Origin, build_edges
 from gbssl.graph.edges import Edges, LocalEdges
 from gbssl.graph.extension import extended
+from gbssl.graph.nodes import Nodes, adjacency_in_order
 from gbssl.graph.space import LocalSpace, Space
+from gbssl.inputs import distinct_ids, rows_of
 
 if TYPE_CHECKING:
     from gbssl.encoding import Encoder
@@ -22,7 +24,14 @@ Prepared = TypeVar("Prepared")
 class Graph:
     """Weighted edges between rows. Build it once and propagate over it many times.
 
-    Get one from `knn_graph`, `from_adjacency`, `from_edges`, `from_neighbors` or `load`.
+    Get one from `knn_graph`, `from_adjacency`, `from_edges`, `from_neighbors`, `from_networkx` or
+    `load`. Each `from_` method also takes these:
+
+    features : array, sparse matrix, data frame or texts, optional
+        One row a node, for the default method to use beside the edges. A pandas frame is matched
+        to the nodes by its index.
+    ids : array-like of shape (n,), optional
+        A name for each node, by which labels in a mapping or series are then matched.
 
     Attributes
     ----------
@@ -31,6 +40,8 @@ class Graph:
         read-only, since solves reuse what they have derived from it.
     directed : bool
         True only for LNP's weights.
+    ids : array of shape (n,) or None
+        The nodes' ids in row order, if a supplied graph has any.
     """
 
     def __init__(
@@ -39,47 +50,88 @@ class Graph:
         dtype: Any,
         space: Space | None = None,
         origin: Origin | None = None,
+        ids: np.ndarray | None = None,
     ) -> None:
         known = edges or space
         assert known is not None
         self.backend, self.directed, self._size = known.backend, known.directed, known.size
         self.dtype, self.space, self.origin = np.dtype(dtype), space, origin or Origin()
-        self._edges = edges
+        self._edges, self.ids = edges, ids
         self._prepared: dict[Hashable, Any] = {}
 
     @classmethod
-    def _of(cls, weights: Sparse) -> "Graph":
-        return cls(LocalEdges(weights), weights.dtype)
+    def _of(cls, weights: Sparse, nodes: Nodes) -> "Graph":
+        space = nodes.space(weights.shape[0], backend_of(weights))
+        ids = None if nodes.ids is None else nodes.ids.to_numpy(copy=True)
+        return cls(LocalEdges(weights), weights.dtype, space, ids=ids)
 
     @classmethod
-    def from_adjacency(cls, adjacency: Any) -> "Graph":
+    def from_adjacency(cls, adjacency: Any, *, features: Any = None, ids: Any = None) -> "Graph":
         """A graph from a dense or sparse (n, n) matrix of non-negative similarities.
 
         A one-way edge counts both ways, at the larger of its weights. The diagonal is ignored.
+        The index of a pandas frame gives the ids.
         """
+        if hasattr(adjacency, "is_multigraph"):
+            return cls.from_networkx(adjacency, features=features, ids=ids)
+        adjacency, ids = adjacency_in_order(adjacency, ids)
         with backend_of(adjacency).session():
-            return cls._of(supplied.adjacency_weights(adjacency))
+            return cls._of(supplied.adjacency_weights(adjacency), Nodes.of(features, ids))
 
     @classmethod
-    def from_edges(cls, edges: Any, weights: Any = None, *, n: int | None = None) -> "Graph":
-        """A graph of `n` nodes from (m, 2) pairs of row numbers, with weights of 1 by default.
+    def from_edges(
+        cls,
+        edges: Any,
+        weights: Any = None,
+        *,
+        n: int | None = None,
+        features: Any = None,
+        ids: Any = None,
+    ) -> "Graph":
+        """A graph from (m, 2) pairs of ids, or of the row numbers of `n` nodes.
 
-        Each edge counts both ways and once, at its largest weight. Loops are ignored.
+        Each edge counts both ways and once, at its largest weight, which is 1 by default. Loops
+        are ignored. Integers are row numbers unless `ids` or the features' index names the nodes.
         """
         with backend_of(edges).session():
-            return cls._of(supplied.edge_weights(edges, weights, n))
+            nodes, edges = Nodes.of(features, ids).numbered(edges)
+            return cls._of(
+                supplied.edge_weights(edges, weights, nodes.size if n is None else n), nodes
+            )
 
     @classmethod
     def from_neighbors(
-        cls, indices: Any, distances: Any = None, *, sigma: float | None = None
+        cls,
+        indices: Any,
+        distances: Any = None,
+        *,
+        sigma: float | None = None,
+        features: Any = None,
+        ids: Any = None,
     ) -> "Graph":
-        """A graph from (n, k) neighbour lists, as `knn`, faiss or pynndescent give them.
+        """A graph from (n, k) lists of row numbers, as `knn`, faiss or pynndescent give them.
 
         An index of -1 is padding, and a row's own index is ignored. Distances are weighed as in
         `knn_graph`; without them every weight is 1.
         """
         with backend_of(indices).session():
-            return cls._of(supplied.neighbor_weights(indices, distances, sigma))
+            weights = supplied.neighbor_weights(indices, distances, sigma)
+            return cls._of(weights, Nodes.of(features, ids))
+
+    @classmethod
+    def from_networkx(
+        cls, G: Any, *, weight: str | None = "weight", features: Any = None, ids: Any = None
+    ) -> "Graph":
+        """`from_edges` for a networkx graph, whose nodes are the ids; `ids` may reorder them.
+
+        `weight` names the edges' attribute to weigh them by. An edge without it has 1.
+        """
+        if not hasattr(G, "is_multigraph"):
+            raise ValueError(f"G must be a networkx graph; got a {type(G).__name__}.")
+        weights = [data.get(weight, 1) for *_, data in G.edges(data=True)]
+        ids = list(G) if ids is None else ids
+        rows_of(distinct_ids(ids, "ids"), list(G), "G")
+        return cls.from_edges(list(G.edges()), weights, features=features, ids=ids)
 
     def extend(self, X_new: Any) -> "Graph":
         """A new graph with these rows after the old ones, for far less work than a rebuild.
@@ -91,6 +143,11 @@ class Graph:
             raise ValueError(
                 "This graph has no features, so new rows cannot be placed in it. Build it with "
                 "knn_graph, or save it with features=True."
+            )
+        if self.space.is_supplied:
+            raise ValueError(
+                "The edges of this graph were supplied, so new rows have none. Build it again "
+                "with their edges, or label them by their features with Result.predict."
             )
         if not isinstance(self.space, LocalSpace):
             raise ValueError(
@@ -180,7 +237,7 @@ class Graph:
         return self.on(self.edges.site_for(backend, classes, solver))
 
     def _moved(self, site: Hashable) -> "Graph":
-        twin = Graph(self.edges.moved(site), self.dtype, self.space, self.origin)
+        twin = Graph(self.edges.moved(site), self.dtype, self.space, self.origin, self.ids)
         if twin.backend is not self.backend:
             twin._prepared[self.backend] = self
         return twin

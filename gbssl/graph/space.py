@@ -69,6 +69,9 @@ class Space(ABC):
     The abstract methods are the steps that move rows between machines when there are several.
     """
 
+    is_supplied = False
+    """Whether the edges were given, and so do not follow from these rows."""
+
     def __init__(self, features: FeatureInfo, recipe: Recipe) -> None:
         self.features, self.recipe, self.directed = features, recipe, recipe.weights == "lnp"
         self.size, self.dtype, self.backend = features.shape[0], features.dtype, features.backend

@@ -10,6 +10,7 @@ from gbssl._support import Archive, ArchiveFormat, map_arrays, pack, unpack
 from gbssl.backends import HOST, Array, to_host
 from gbssl.graph.build import Origin
 from gbssl.graph.edges import Edges, LocalEdges
+from gbssl.graph.nodes import NodeSpace
 from gbssl.graph.space import LocalSpace, Recipe
 from gbssl.graph.transform import Transform
 from gbssl.inputs import Encoding, as_features
@@ -30,6 +31,7 @@ def write(
     arrays = _flatten("weights", edges.weights)
     if space is not None:
         header |= {"recipe": asdict(space.recipe), "columns": space.features.columns}
+        header["is_supplied"] = space.is_supplied
         arrays |= _flatten("features", space.features.values)
         if space.features.encoding:
             header["encoding"] = asdict(space.features.encoding)
@@ -64,7 +66,8 @@ def _parse(archive: Archive) -> Stored:
             left_out=dict(header.get("left_out", {})),
             encoder=unpack_encoder(archive, features.shape[1]),
         )
-        space = LocalSpace(features, Recipe(**header["recipe"]))
+        kind = NodeSpace if header.get("is_supplied") else LocalSpace
+        space = kind(features, Recipe(**header["recipe"]))
         if "transform" in header:  # with format 1 it is fitted again
             space.transform = unpack(header["transform"], "transform", archive, Transform)
             space.transform.apply(space.raw.subset(np.arange(1)))  # which shows that it fits

@@ -27,9 +27,6 @@ def adjacency_weights(adjacency: Any) -> Sparse:
 
 
 def edge_weights(edges: Any, weights: Any, n: int | None) -> Sparse:
-    edges = as_array(edges)
-    if edges.size == 0:
-        edges = edges.reshape(0, 2)
     if edges.ndim != 2 or edges.shape[1] != 2:
         raise ValueError(
             f"edges must have one (source, target) pair a row; its shape is {edges.shape}. "

@@ -3,7 +3,7 @@
 import enum
 import reprlib
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from gbssl._support import InputError
 from gbssl.backends import Array, to_host
 from gbssl.inputs.features import as_array
+from gbssl.inputs.ids import keyed_rows
 
 MAX_SCORES = 10**10  # rows x classes
 _CONTAINERS = {list, set, dict, np.ndarray}
@@ -55,6 +56,22 @@ class Labels:
         wanted = np.arange(len(self.classes))[classes]
         return (self.codes[:, None] == wanted).astype(np.float64)
 
+    def with_classes(self, names: list[Any], index: Any) -> tuple["Labels", np.ndarray]:
+        """The same labels among more classes, and the position there of each of the `names`."""
+        own = self.classes.tolist()
+        classes = _sorted_classes(list(dict.fromkeys([*own, *names])), "y with the guesses")[0]
+        places = {name: place for place, name in enumerate(classes.tolist())}
+        codes = np.array([places[name] for name in own], np.intp)[self.codes]
+        given = self.given
+        if len(classes) == len(own):
+            classes = self.classes
+        elif not own:
+            given = np.full(len(given), _marker_for(classes))
+        else:
+            given = given.astype(np.promote_types(given.dtype, classes.dtype))
+        labels = replace(self, given=given, classes=classes, codes=codes, index=index)
+        return labels, np.array([places[name] for name in names], np.intp)
+
     def decode(self, codes: np.ndarray) -> np.ndarray:
         """(n,) or (n, k) codes in the user's own values. A code of -1 keeps the row's marker."""
         labels = self.classes[codes]
@@ -70,13 +87,36 @@ class Labels:
         """(1,): what a row outside `y` gets for no label. It is the first marker in `y`, if any."""
         first = np.delete(self.given, self.rows)[:1].copy()
         if len(first) == 0 or np.ma.isMaskedArray(self.given):
-            return np.array([-1 if self.classes.dtype.kind in "if" else None])
+            return np.array([_marker_for(self.classes)])
         return first
 
 
-def as_labels(y: Any, rows: int, unlabeled: Any = DEFAULT_MARKERS, index: Any = None) -> Labels:
-    """Check `y` against the features' number of rows and, for a pandas frame, their `index`."""
+def _marker_for(classes: np.ndarray) -> Any:
+    return -1 if classes.dtype.kind in "if" and -1 not in classes else None
+
+
+def as_labels(
+    y: Any, rows: int, unlabeled: Any = DEFAULT_MARKERS, index: Any = None, by_id: bool = False
+) -> Labels:
+    """`read_labels`, for labels that must be enough by themselves."""
+    labels = read_labels(y, rows, unlabeled, index, by_id)
+    check_classes(labels.classes, len(labels.rows), rows, unlabeled)
+    return labels
+
+
+def read_labels(
+    y: Any, rows: int, unlabeled: Any = DEFAULT_MARKERS, index: Any = None, by_id: bool = False
+) -> Labels:
+    """Check `y` against the number of rows and their `index`, which may hold ids to match by."""
+    places, y = keyed_rows(y, rows, index, by_id, "y")
     given = as_vector(y, "y")
+    if places is not None:
+        order = np.argsort(places)
+        some = read_labels(given[order], len(given), unlabeled)
+        marker = some.marker[0] if len(some.rows) else None
+        given = np.full(rows, marker, object if marker is None else given.dtype)
+        given[places[order]] = some.given
+        return replace(some, given=given, rows=places[order][some.rows], index=index)
     if len(given) != rows:
         raise ValueError(
             f"y has {len(given):,} entries and X has {rows:,} rows. "
@@ -88,20 +128,19 @@ def as_labels(y: Any, rows: int, unlabeled: Any = DEFAULT_MARKERS, index: Any = 
     is_marker = _markers(values, counts, unlabeled)
     classes, ranks = _sorted_classes([v for v, m in zip(values, is_marker, strict=True) if not m])
     labelled = ~is_marker[codes]
-    _check_classes(classes, int(labelled.sum()), rows, unlabeled)
     if given.dtype != object:
         classes = classes.astype(given.dtype)
     class_codes = ranks[(np.cumsum(~is_marker) - 1)[codes[labelled]]]
-    return Labels(given.copy(), classes, present[labelled], class_codes, _shared_index(y, index))
+    return Labels(given.copy(), classes, present[labelled], class_codes, shared_index(y, index))
 
 
-def _shared_index(y: Any, index: Any) -> Any:
+def shared_index(y: Any, index: Any, name: str = "y") -> Any:
     if not hasattr(y, "iloc"):
         return index
     if index is not None and not index.equals(y.index) and set(index) == set(y.index):
         raise ValueError(
-            "X and y have the same index in a different order. Pass y.loc[X.index] to match rows "
-            "by index, or y.to_numpy() to match them by position."
+            f"X and {name} have the same index in a different order. Pass {name}.loc[X.index] to "
+            f"match rows by index, or {name}.to_numpy() to match them by position."
         )
     return y.index if index is None else index
 
@@ -217,21 +256,21 @@ def _check_unambiguous(count_of: dict[Any, int], missing: int) -> None:
         )
 
 
-def _sorted_classes(values: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+def _sorted_classes(values: list[Any], name: str = "y") -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and the position there of each value."""
     try:
         order = sorted(range(len(values)), key=values.__getitem__)
     except TypeError:
         kinds = {type(value).__name__: value for value in values}
         examples = " and ".join(map(repr, kinds.values()))
-        raise ValueError(f"y mixes labels of different types, such as {examples}.") from None
+        raise ValueError(f"{name} mixes labels of different types, such as {examples}.") from None
     ordered = [values[position] for position in order]
     numeric = all(isinstance(value, Real) for value in ordered)
     classes = np.array(ordered) if numeric else _objects(ordered)
     return classes, np.argsort(order).astype(np.intp)
 
 
-def _check_classes(classes: np.ndarray, labelled: int, rows: int, unlabeled: Any) -> None:
+def check_classes(classes: np.ndarray, labelled: int, rows: int, unlabeled: Any) -> None:
     named = {} if unlabeled is DEFAULT_MARKERS else {"markers": repr(unlabeled)}
     count = len(classes)
     if count == 0:

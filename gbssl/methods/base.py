@@ -9,7 +9,7 @@ import numpy as np
 
 from gbssl.backends import Array
 from gbssl.graph import Graph
-from gbssl.inputs import Labels
+from gbssl.inputs import Guesses, Labels
 from gbssl.solvers import SolverOptions, Status
 
 
@@ -23,6 +23,9 @@ class Problem:
     prior: np.ndarray | None = None
     """The share of each class, where the user knows them."""
     anchors: int | None = None
+    guesses: Guesses | None = None
+    seeds: Labels | None = None
+    """The labels, with the guessed rows that stand in for those of a class that has none."""
 
 
 class Columns(NamedTuple):
@@ -43,6 +46,7 @@ class Method(ABC):
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.graph, self.labels = problem, problem.graph, problem.labels
+        self.seeds = problem.seeds or problem.labels
         self.backend = self.graph.backend
         self.chosen: dict[str, Any] = {}
         """Settings worth reporting."""
@@ -63,7 +67,7 @@ class Method(ABC):
     @cached_property
     def reachable(self) -> np.ndarray:
         """A host mask of the rows with a path to a label."""
-        return self.graph.reaching(self.labels.rows)
+        return self.graph.reaching(self.seeds.rows)
 
     def is_whole(self, classes: slice) -> bool:
         return classes.stop - classes.start == len(self.labels.classes)

@@ -31,12 +31,10 @@ class Diffusion(Method):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         shares = problem.prior
-        self.shares = shares_from_counts(self.labels.counts).mean if shares is None else shares
+        self.shares = shares_from_counts(self.seeds.counts).mean if shares is None else shares
         self.prior_weights = np.maximum(self.shares / self.shares.max(), 1e-4) ** _SHARE_POWER
         self._class_weights = np.zeros(len(self.shares))
-        self._set_alpha(
-            problem.alpha or 1 - 1 / walk_length(len(self.graph), len(self.labels.rows))
-        )
+        self._set_alpha(problem.alpha or 1 - 1 / walk_length(len(self.graph), len(self.seeds.rows)))
 
     def _set_alpha(self, alpha: float) -> None:
         self.chosen["alpha"] = alpha
@@ -45,7 +43,7 @@ class Diffusion(Method):
     @cached_property
     def source_rows(self) -> np.ndarray:
         """Where each label enters the graph: equal rows hang from the first, and share it."""
-        space, rows = self.graph.space, self.labels.rows
+        space, rows = self.graph.space, self.seeds.rows
         if space is None or not space.recipe.is_adaptive or space.copies.all_distinct:
             return rows
         firsts, groups = map(to_host, space.copies)
@@ -62,7 +60,7 @@ class Diffusion(Method):
         """B, on the host."""
         from scipy.sparse import csr_array
 
-        places, shape = (self.source_rows, self.labels.codes), (len(self.graph), len(self.shares))
+        places, shape = (self.source_rows, self.seeds.codes), (len(self.graph), len(self.shares))
         return csr_array((self._strengths, places), shape=shape)
 
     def solve(self, classes: slice) -> Columns:
@@ -98,7 +96,7 @@ class Diffusion(Method):
         On a thin shape a short walk gets nowhere, so the nearest label wins even across a narrow
         neck. A long one evens out the classes' sizes, so it is no use if they are known to differ.
         """
-        n, counts, length = len(self.graph), self.labels.counts, 1 / (1 - self.resolvent.alpha)
+        n, counts, length = len(self.graph), self.seeds.counts, 1 / (1 - self.resolvent.alpha)
         affordable = (_WORK / (n * (len(counts) + 8))) ** 2  # a product costs 8 columns to start
         longer = min(_STRETCH * length, affordable)
         is_even = self.shares.max() <= 2 * self.shares.min()
@@ -113,7 +111,7 @@ class Diffusion(Method):
     def influence(self, row: int) -> np.ndarray:
         arriving = self.resolvent.inverse_row(row) * self.resolvent.transition.roots[row]
         arriving = to_host(arriving[self.backend.upload(self.source_rows)])
-        return arriving * self._strengths * self._class_weights[self.labels.codes]
+        return arriving * self._strengths * self._class_weights[self.seeds.codes]
 
 
 def walk_length(rows: int, labels: int) -> float:

@@ -72,7 +72,7 @@ def run_method(method: Method, ranked: int = _KEPT_CLASSES) -> Outcome:
 def follow_resolved(method: Method, resolved: Array) -> tuple[Array, Array]:
     """For each row the resolved row that it follows, and a mask of those with no path to one."""
     backend = method.backend
-    resolved[method.labelled] = True
+    resolved[backend.upload(method.seeds.rows)] = True
     sources = backend.xp.arange(len(method.graph))
     if not method.converges or bool(resolved.all()):
         return sources, ~resolved

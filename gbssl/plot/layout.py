@@ -16,7 +16,7 @@ def layout(graph: Graph, rows: np.ndarray, rng: np.random.Generator) -> np.ndarr
     """(m, 2) places for these rows of a graph."""
     weights = to_host(graph.weights)
     if len(rows) < len(graph):  # a sample of the rows has too few edges of its own
-        if not isinstance(graph.space, LocalSpace):
+        if not isinstance(graph.space, LocalSpace) or graph.space.is_supplied:
             weights = knn_graph(_diffused_noise(weights, rng)[rows]).weights
         else:
             sample = to_host(graph.space.features.values)[rows]

@@ -28,6 +28,8 @@ class Explanation:
     """Under the default method, the likeliest other class."""
     models: dict[str, float] = field(default_factory=dict)
     """Each model's part, and the prior's, in the log odds of `label` against `rival`."""
+    guessed: frozenset[int] = frozenset()
+    """The rows whose guess stands in for a label, in the classes that have none."""
 
     @property
     def shares(self) -> np.ndarray:
@@ -38,7 +40,11 @@ class Explanation:
         if len(self.rows) == 0 and not self.models:
             return f"No label reaches row {self.row}."
         leading = zip(self.rows[:_SHOWN], self.labels.tolist(), self.shares, strict=False)
-        lines = [f"  {share:6.1%}  row {row}, labelled {label!r}" for row, label, share in leading]
+        verbs = "labelled", "guessed"
+        lines = [
+            f"  {share:6.1%}  row {row}, {verbs[row in self.guessed]} {label!r}"
+            for row, label, share in leading
+        ]
         if len(self.rows) > _SHOWN:
             lines.append(f"  {self.shares[_SHOWN:].sum():6.1%}  {len(self.rows) - _SHOWN} others")
         title = f"Row {self.row} is {self.label!r}."
@@ -52,7 +58,7 @@ class Explanation:
 
 
 def explain_row(outcome: Outcome, row: int, code: int, label: Any) -> Explanation:
-    method, given = outcome.method, outcome.method.labels
+    method, given = outcome.method, outcome.method.seeds
     contributions = method.influence(row) if code >= 0 else np.zeros(len(given.rows))
     order = np.argsort(-contributions, kind="stable")
     order = order[contributions[order] != 0]
@@ -61,4 +67,5 @@ def explain_row(outcome: Outcome, row: int, code: int, label: Any) -> Explanatio
     if outcome.pooled is None or code < 0:
         return Explanation(row, label, score, *sources)
     rival, parts = outcome.pooled.parts(row, code)
-    return Explanation(row, label, score, *sources, given.classes.tolist()[rival], parts)
+    guessed = frozenset(np.setdiff1d(given.rows, method.labels.rows).tolist())
+    return Explanation(row, label, score, *sources, given.classes.tolist()[rival], parts, guessed)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gbssl._support import check_count, warn
+from gbssl._support import check_count, refuse_options, warn
 from gbssl.backends import Array, Backend, to_host
 from gbssl.graph import Graph, Space
-from gbssl.inputs import Classes
+from gbssl.inputs import Classes, as_index, distinct_ids, rows_of
 from gbssl.methods import Outcome
 from gbssl.result import readout, storage
 from gbssl.result.acceptance import find_threshold
@@ -81,6 +81,16 @@ class Result:
         """(n,): a mask of the rows whose label was given."""
         return self._deliver(np.isin(np.arange(len(self)), self._given.rows))
 
+    @cached_property
+    def overruled(self) -> Array:
+        """(n,): a mask of the rows that had a guess, and whose label is another class."""
+        return self._deliver((self._guessed >= 0) & (self._guessed != self._codes))
+
+    @property
+    def _guessed(self) -> np.ndarray:
+        guesses = self._method.problem.guesses
+        return np.full(len(self), -1) if guesses is None else guesses.codes
+
     def _deliver(self, array: Array) -> Array:
         return deliver(array, self._home)
 
@@ -120,7 +130,7 @@ class Result:
         Far below 1, a row lies in a region without labels, perhaps a class that has none yet.
         """
         with self._method.backend.session():
-            mass = Survey(self._method, tol=1e-4).mass / len(self._given.rows)
+            mass = Survey(self._method, tol=1e-4).mass / len(self._method.seeds.rows)
             return self._deliver(mass.astype(self._method.graph.dtype))
 
     def suggest(self, m: int) -> Array:
@@ -134,9 +144,16 @@ class Result:
         with self._method.backend.session():
             return self._deliver(most_suspect(self._method, check_count("m", m)))
 
-    def explain(self, row: int) -> Explanation:
-        """The given labels behind one row's result, with their shares. It takes one solve."""
-        row = check_count("row", row.item() if hasattr(row, "item") else row, least=0)
+    def explain(self, row: int | None = None, *, id: Any = None) -> Explanation:
+        """The given labels behind one row's result, with their shares. It takes one solve.
+
+        Name the row by its number, or by its `id` in the graph or in a frame's index.
+        """
+        if id is not None:
+            refuse_options("together with id", row=row)
+            index = range(len(self)) if self._given.index is None else self._given.index
+            row = rows_of(distinct_ids(index, "The index"), [id], "explain")[0]
+        row = check_count("row", getattr(row, "item", lambda: row)(), least=0)
         if row >= len(self):
             raise IndexError(f"There is no row {row}: rows are numbered from 0 to {len(self) - 1}.")
         label = self.labels[row : row + 1].tolist()[0]
@@ -251,7 +268,10 @@ class Result:
         return Model(predictor, Classes.of(self._given), space.features.encoder)
 
     def to_frame(self) -> Any:
-        """A pandas frame of label, confidence, given and unreached, with the input's index."""
+        """A pandas frame of label, confidence, given and unreached, with the input's index or ids.
+
+        With guesses, it also has each row's guess and whether that was overruled.
+        """
         import pandas as pd
 
         columns = {
@@ -260,6 +280,9 @@ class Result:
             "given": to_host(self.given),
             "unreached": self._codes < 0,
         }
+        if self._method.problem.guesses is not None:
+            guessed = pd.Categorical.from_codes(self._guessed, as_index(self._given.classes))
+            columns |= {"guess": guessed.astype(object), "overruled": to_host(self.overruled)}
         return pd.DataFrame(columns, index=self._given.index)
 
     def __len__(self) -> int:

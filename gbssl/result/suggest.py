@@ -31,13 +31,14 @@ def best_to_label(method: Method, confidence: np.ndarray, count: int) -> np.ndar
     affordable = int(np.clip(_CANDIDATE_ROWS // n, *_CANDIDATES))
     for batch in spans(count - len(picks), max(_ROUND, count // 8)):
         taken, wanted = np.r_[given, picks], batch.stop - batch.start
-        mass = to_host(survey.spread(taken, np.zeros_like(taken), slice(None)))[:, 0] / len(taken)
+        known = taken if len(taken) else method.seeds.rows
+        mass = to_host(survey.spread(known, np.zeros_like(known), slice(None)))[:, 0] / len(known)
         promise = doubt * np.minimum(degrees, 3) ** 2 / (mass + 0.1) + 1e-12
         promise[taken] = 0
         size = min(max(affordable, 2 * wanted), n - len(taken))
         candidates = rng.choice(n, size, replace=False, p=promise / promise.sum())
         offers = to_host(survey.spread(candidates, np.arange(size), method.backend.upload(judges)))
-        chosen = _greedy(offers.T / len(taken), mass[judges], doubt[judges], wanted)
+        chosen = _greedy(offers.T / len(known), mass[judges], doubt[judges], wanted)
         picks = np.r_[picks, candidates[chosen]]
     return picks
 

@@ -15,7 +15,7 @@ class Survey:
     def __init__(self, method: Method, tol: float, steps: float | None = None) -> None:
         self.method, self.backend, self.size = method, method.backend, len(method.graph)
         if steps is None:  # about as far as the labels lie apart
-            steps = min(max(self.size / len(method.labels.rows) / 3, 10), 200)
+            steps = min(max(self.size / len(method.seeds.rows) / 3, 10), 200)
         alpha = 1 - 1 / steps
         self._resolvent = Resolvent(method.graph, alpha, SolverOptions(tol=tol))
         degrees = self._resolvent.transition.degrees
@@ -39,5 +39,5 @@ class Survey:
     @cached_property
     def mass(self) -> Array:
         """The density of the mass from all labels together."""
-        rows = self.method.labels.rows
+        rows = self.method.seeds.rows
         return self.spread(rows, np.zeros_like(rows), slice(None))[:, 0]

@@ -6,6 +6,7 @@ import numpy as np
 
 from gbssl.backends import Array, move, to_host
 from gbssl.methods.auto.candidates import Candidates
+from gbssl.methods.auto.guesses import start_from_guesses
 from gbssl.methods.auto.novelty import flatten, sharpness_of
 from gbssl.methods.auto.pool import Pool
 from gbssl.methods.auto.pooled import Member, ModelReport, Pooled
@@ -22,17 +23,18 @@ _MARGIN_ROWS = 1024
 
 
 def run_auto(problem: Problem) -> Outcome:
-    method, settings = Diffusion(problem), SETTINGS
+    problem, settings, guesses = start_from_guesses(problem, SETTINGS)
+    method = Diffusion(problem)
     if not method.converges:  # an approximate solver is a request to see what it gives
         return run_method(method)
-    graph, labels, seed = problem.graph, problem.labels, problem.solver.seed
+    graph, labels, seed = problem.graph, method.seeds, problem.solver.seed
     order, size = label_order(graph, labels), sample_size(len(labels.classes), settings)
     rows, codes, thinning = method.source_rows[order], labels.codes[order], -(-len(order) // size)
-    features = sampled_features(graph, rows[::thinning], size)
+    features = sampled_features(graph, rows[::thinning], size, settings)
     task = Task(graph, features, rows, codes, Candidates(len(labels.classes)), None, settings, seed)
 
-    task, outcome = spread(method, task)
-    plan = make_plan(make_folds(method, task, thinning, size), task.counts, settings)
+    task, outcome = spread(method, replace(task, guesses=guesses))
+    plan = make_plan(make_folds(method, task, thinning, size), task)
     pool = Pool(task, problem.prior)
     for step in plan.steps:
         pool.run(step.models)
@@ -68,9 +70,9 @@ def run_auto(problem: Problem) -> Outcome:
 
 
 def _with_votes_of_copies(proba: Array, task: Task) -> Array:
-    """Equal rows share one answer, in which each of their labels has a vote."""
+    """Equal rows share one answer, in which each label has a vote. Guesses tell them apart."""
     features, backend = task.features, task.graph.backend
-    if features is None or features.copies.all_distinct:
+    if features is None or features.copies.all_distinct or task.guesses is not None:
         return proba
     xp, (firsts, groups) = backend.xp, (move(rows, backend) for rows in features.copies)
     originals = xp.where(groups < 0, xp.arange(len(task.graph)), firsts[groups])
@@ -82,7 +84,12 @@ def _with_votes_of_copies(proba: Array, task: Task) -> Array:
 
 
 def _unreached(cut_off: Array, pool: Pool, plan: Plan) -> Array:
-    """The features label a row that has no path to a label, if held-out labels favour them."""
+    """The features label a row that has no path to a label, if held-out labels favour them.
+
+    A guess always does, and so do the features of a supplied graph.
+    """
+    if bool(cut_off.any()) and len(informed := np.flatnonzero(_has_own_evidence(pool.task))):
+        cut_off = cut_off & pool.task.graph.backend.upload(~pool.task.graph.reaching(informed))
     reads_features = any(pool.scores[name].predictor for name in pool.weights)
     if (
         not reads_features
@@ -92,6 +99,15 @@ def _unreached(cut_off: Array, pool: Pool, plan: Plan) -> Array:
         return cut_off
     edges = pool.task.graph.edges
     return cut_off & edges.backend.upload(_is_alone(edges.components, pool.task))
+
+
+def _has_own_evidence(task: Task) -> np.ndarray:
+    """A host mask of the rows that have a guess, or features that the edges do not repeat."""
+    space, n = task.graph.space, len(task.graph)
+    found = np.zeros(n, bool) if task.guesses is None else np.diff(task.guesses.indptr) > 0
+    if space is not None and space.is_supplied:
+        return found | (True if space.features.blank is None else ~space.features.blank)
+    return found
 
 
 def _is_alone(components: np.ndarray, task: Task) -> np.ndarray:

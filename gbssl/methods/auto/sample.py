@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from gbssl.backends import Array, backend_of, to_host
+from gbssl.backends import Array, Sparse, backend_of, to_host
 from gbssl.graph import Graph, systematic_sample
 from gbssl.inputs import Labels
+from gbssl.methods.auto.convolved import convolved_points
 from gbssl.methods.auto.settings import Settings
-from gbssl.methods.auto.task import Features, View
+from gbssl.methods.auto.task import Features, Task, View
 from gbssl.neighbors import Copies, Rows, search_distinct, without_self
 
 
@@ -25,7 +26,9 @@ def sample_size(classes: int, settings: Settings) -> int:
     return max(settings.sample_rows, settings.sample_rows_a_class * classes)
 
 
-def sampled_features(graph: Graph, labelled: np.ndarray, size: int) -> Features | None:
+def sampled_features(
+    graph: Graph, labelled: np.ndarray, size: int, settings: Settings
+) -> Features | None:
     """The graph's features. Their sample has the `labelled` rows, and `size` in even steps."""
     if (space := graph.space) is None or len(space.points) < 2:
         return None
@@ -35,7 +38,11 @@ def sampled_features(graph: Graph, labelled: np.ndarray, size: int) -> Features 
     raw = _view(space.raw if copies.all_distinct else space.raw.subset(copies.firsts), sample)
     points = _view(space.points, sample)
     encoding = space.features.encoding
-    return Features(raw, points, copies, sample, encoding.terms if encoding else 0)
+    convolved = None
+    if space.is_supplied:
+        rows = graph.prepared("convolved", lambda: convolved_points(graph, settings))
+        convolved = _view(rows, sample)
+    return Features(raw, points, copies, sample, encoding.terms if encoding else 0, convolved)
 
 
 def _view(rows: Rows, chosen: np.ndarray) -> View:
@@ -65,10 +72,10 @@ def validation_rows(
 ) -> tuple[Graph, Features | None, np.ndarray]:
     """A graph for the folds to run on, its features, and the places there of some sampled `rows`.
 
-    A place is -1 for a row that has none. A graph without features cannot be sampled.
+    A place is -1 for a row that has none. Edges that were supplied cannot be sampled.
     """
-    if features is None or graph.space is None:
-        return graph, None, rows
+    if features is None or graph.space is None or graph.space.is_supplied:
+        return graph, features, rows
     raw, points = (view._replace(rows=view.sample) for view in (features.raw, features.points))
     at_hand = replace(features, raw=raw, points=points)
     if len(graph) <= size:
@@ -84,3 +91,10 @@ def validation_rows(
         replace(at_hand, copies=Copies(each, each), sample=np.arange(count)),
         np.where(groups < 0, -1, np.searchsorted(features.sample, groups)),
     )
+
+
+def sampled_guesses(task: Task, graph: Graph) -> Sparse | None:
+    """The task's guesses, for the rows of the `graph` that `validation_rows` gave."""
+    if task.guesses is None or task.features is None or len(graph) == len(task.graph):
+        return task.guesses
+    return task.guesses[to_host(task.features.copies.firsts)[task.features.sample]]

@@ -23,6 +23,11 @@ class Settings(NamedTuple):
     forest: Pooling = Pooling(0.4, 4.0, 0.02)  # the dearest to run, so it must add the most
     discriminant: Pooling = Pooling(0.35, 30.0, 0.002)  # its normal model is overconfident
     smoothing: Pooling = Pooling(1.2, 9.0, 0.002, replaces=0.6)
+    predictions: Pooling = Pooling(1.0, 9.0, 0)
+    smoothed_predictions: Pooling = Pooling(3.0, 9.0, 0, replaces=0.7)
+    # These two run on a supplied graph with features, where they repeat much of the diffusion.
+    convolution: Pooling = Pooling(8.0, 2.0, 0, replaces=0.9)
+    convolved_discriminant: Pooling = Pooling(0.35, 30.0, 0.002)
     refinements: int = 2
     """Rounds of self-training and smoothing. A third gains under 0.1 point."""
 
@@ -81,6 +86,24 @@ class Settings(NamedTuple):
     """Under this share of its usual weight, the graph no longer leaves an island unlabelled."""
     copy_doubt: float = 0.9
     """The votes that the pool has among equal rows. Under 1, a single label decides."""
+
+    guess_noise: float = 0.25
+    """The odds that a guess is drawn at random, which bounds what a sure guess can say."""
+    guess_steps: int = 10
+    seeds: int = 5
+    seed_weight: float = 0.05
+    """Without labels, so many guessed rows stand in for those of a class, at this share of the
+    weight: they matter only where there is no guess nearby."""
+    fitted_guesses: float = 2.0
+    """The standard errors by which guesses must look better on labelled rows to be set aside."""
+    unchecked_weight: float = 0.15
+    """That of a row's own guess in such a case: under that of its neighbours' guesses."""
+    convolution_penalty: float = 5.0
+    """Neighbouring labels share most of their features, so each says less than in `ridge`."""
+    convolution_alpha: float = 0.9
+    convolution_steps: int = 10
+    convolution_columns: int = 256
+    """Wider features are cut to their leading directions, since spreading makes them dense."""
 
     dense_scores: int = 2**24
     dense_classes: int = 64

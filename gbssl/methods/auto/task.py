@@ -33,6 +33,8 @@ class Features:
     """The positions among the distinct rows of those in the views' samples."""
     terms: int
     """How many of the last columns an encoder made from words."""
+    convolved: View | None = None
+    """For a supplied graph, the points after they have spread along its edges."""
 
     def of_distinct(self, table: Array) -> Array:
         """A table of the graph's rows cut to the distinct ones, on the features' back end."""
@@ -62,6 +64,8 @@ class Task:
     seed: int
     effort: float = 1.0
     """The share of the usual work that a model should spend. A fold gets less."""
+    guesses: Sparse | None = None
+    """The user's (n, c) probabilities, on the host."""
 
     @cached_property
     def counts(self) -> np.ndarray:

@@ -9,7 +9,7 @@ from gbssl.methods.auto.models import FROM_LABELS, REFINERS, Model
 from gbssl.methods.auto.pool import Pool, Weights
 from gbssl.methods.auto.pooled import HeldLabels
 from gbssl.methods.auto.pooling import HeldOut, fit_sharpness, fit_weights
-from gbssl.methods.auto.sample import validation_rows
+from gbssl.methods.auto.sample import sampled_guesses, validation_rows
 from gbssl.methods.auto.settings import Settings
 from gbssl.methods.auto.spreading import spread
 from gbssl.methods.auto.task import Task
@@ -50,11 +50,11 @@ class Plan:
 
 
 def make_folds(method: Diffusion, task: Task, thinning: int, size: int) -> list[Fold]:
-    """Stratified folds of every `thinning`-th label. A class's only label is never held out."""
+    """Stratified folds of every `thinning`-th label. A seed or only label is never held out."""
     settings, problem = task.settings, method.problem
     graph, features, rows = validation_rows(task.graph, task.features, task.rows[::thinning], size)
     rows, codes = rows[rows >= 0], task.codes[::thinning][rows >= 0]
-    has_company = np.bincount(codes)[codes] > 1
+    has_company = (np.bincount(codes)[codes] > 1) & (problem.labels.counts[codes] > 0)
     if not settings.folds or has_company.sum() < settings.fewest_held_out:
         return []
     numbers = np.where(has_company, has_company.cumsum() % settings.folds, -1)
@@ -66,28 +66,30 @@ def make_folds(method: Diffusion, task: Task, thinning: int, size: int) -> list[
 
     rough = SolverOptions(tol=min(10 * problem.solver.tol, 1e-3))
 
+    guesses = sampled_guesses(task, graph)
+
     def make(number: int) -> Fold:
         seen, held = numbers != number, np.flatnonzero(numbers == number)
         held = held[:: max(-(-len(held) * count // settings.most_held_out), 1)]
         labels = replace(problem.labels, rows=rows[seen], codes=codes[seen])
         classes = replace(task.candidates, codes=None)
         own = Task(graph, features, labels.rows, labels.codes, classes, None, settings, task.seed)
-        own = replace(own, seed=task.seed + 1 + number, effort=1 / settings.folds)
+        own = replace(own, seed=task.seed + 1 + number, effort=1 / settings.folds, guesses=guesses)
         own, _ = spread(Diffusion(Problem(graph, labels, rough, alpha, problem.prior)), own)
         return Fold(Pool(own, problem.prior), rows[held], codes[held])
 
     return graph.backend.map(make, range(count))
 
 
-def make_plan(folds: list[Fold], counts: np.ndarray, settings: Settings) -> Plan:
+def make_plan(folds: list[Fold], task: Task) -> Plan:
     """Add the models in turn, and fit the pool's weights to the held-out labels after each."""
-    fitter = _Fitter(folds, counts, settings)
-    first = fitter.add(FROM_LABELS, {})
+    settings, fitter = task.settings, _Fitter(folds, task.counts, task.settings)
+    first = fitter.add(tuple(model for model in FROM_LABELS if model.applies(task)), {})
     trust = np.minimum(first.get("diffusion", 0) / (settings.diffusion.weight or 1), 1)
-    weights = first
+    weights, refiners = first, [model for model in REFINERS if model.applies(task)]
     for _ in range(settings.refinements):
         weights = first
-        for model in REFINERS:  # one that uses the graph is trusted as far as the graph is
+        for model in refiners:  # one that uses the graph is trusted as far as the graph is
             weights = fitter.add((model,), weights, trust if model.on_graph else 1)
     graph_trust = float(np.ravel(trust)[0])
     if not folds:

@@ -40,6 +40,8 @@ class Model(NamedTuple):
     on_graph: bool = False
     needs_held_out: bool = False
     """Whether it is worthless with so few labels that none can be held out."""
+    applies: Callable[[Task], bool] = lambda task: True
+    """Whether the task has the input that it reads."""
 
 
 def predicted(predictor: Predictor, task: Task) -> Scores:

@@ -15,14 +15,14 @@ def scores(task: Task, proba: Array) -> Scores | None:
     return predicted(model, task) if model else None
 
 
-def fit(task: Task) -> LinearModel | None:
+def fit(task: Task, reads: Literal["raw", "points"] | None = None) -> LinearModel | None:
     """Minimises sum of w_i |z_i B + b - y_i|² + penalty |B|², where w evens out the classes."""
     from scipy.sparse.linalg import LinearOperator, cg
 
     if (features := task.features) is None:
         return None
     # Words are already weighted in the graph's points, and standardising would magnify rare ones.
-    reads: Literal["raw", "points"] = "points" if features.points.rows.is_sparse else "raw"
+    reads = reads or ("points" if features.points.rows.is_sparse else "raw")
     view, (rows, codes) = getattr(features, reads), task.training
     means, variances = view.means, view.variances
     if not len(rows) or not variances.any():
