@@ -19,13 +19,17 @@ Record = TypeVar("Record", bound=type)
 
 _CLASSES: dict[str, type] = {}
 _KINDS: dict[type, str] = {}
+_SHAPES: dict[type, dict[str, str]] = {}
 
 
-def stored(kind: str) -> Callable[[Record], Record]:
-    """Let files hold this class. If it has a method `check`, that runs on what is read."""
+def stored(kind: str, **shapes: str) -> Callable[[Record], Record]:
+    """Let files hold this class. What is read must fit `shapes`, and pass any method `check`.
+
+    `shapes` gives array fields a letter for each axis. Axes with the same letter are equally long.
+    """
 
     def register(record: Record) -> Record:
-        _CLASSES[kind], _KINDS[record] = record, kind
+        _CLASSES[kind], _KINDS[record], _SHAPES[record] = record, kind, shapes
         return record
 
     return register
@@ -85,11 +89,22 @@ def unpack(packed: Any, name: str, archive: Archive, expected: Any) -> Any:
         types = _annotations(record := _CLASSES[packed["kind"]])
         given = packed["fields"].items()
         value = record(**{key: unpack(p, f"{name}.{key}", archive, types[key]) for key, p in given})
+        _check_shapes(value)
         if hasattr(value, "check"):
             value.check()
     if not _is_of(expected, value):
         raise ValueError(f"{name} has the wrong type")
     return value
+
+
+def _check_shapes(record: Any) -> None:
+    lengths: dict[str, int] = {}
+    for field, axes in _SHAPES[type(record)].items():
+        if (array := getattr(record, field)) is not None:
+            pairs = zip(axes, array.shape, strict=True)
+            fits = all(lengths.setdefault(axis, length) == length for axis, length in pairs)
+            if not fits or not np.isfinite(array.data if issparse(array) else array).all():
+                raise ValueError(f"{field} has an impossible shape or value")
 
 
 def _is_of(hint: Any, value: Any) -> bool:

@@ -58,7 +58,7 @@ class Flag:
         return np.nan_to_num(values, nan=self.mean).astype(np.float32)[:, None]
 
 
-@stored("indicators")
+@stored("indicators", points="cd")
 @dataclass(frozen=True, eq=False)
 class Indicators:
     """A point for each category, and a last one for a missing or unseen category."""
@@ -82,7 +82,7 @@ class Indicators:
         return self.points[np.nan_to_num(codes, nan=-1).astype(np.intp)]
 
 
-@stored("joint scale")
+@stored("joint scale", mean="d", origin="d")
 @dataclass(frozen=True, eq=False)
 class Joint:
     """(x - origin) * scale, for columns in one unit, which so keep their proportions."""

@@ -17,7 +17,7 @@ _TEXTS = "My card has not arrived.", "Heavy rain is expected in the north on Tue
 _TOLERANCE = 0.02  # of a vector's length: above what devices differ by, and below retraining
 
 
-@stored("pretrained")
+@stored("pretrained", vectors="md")
 @dataclass(frozen=True, eq=False)
 class Pretrained:
     """It stands in for the model or function until that is given again."""

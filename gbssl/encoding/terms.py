@@ -16,7 +16,7 @@ _GRAM = 4
 _LONG_TEXT = 150  # distinct words; such texts share enough of them, and 4-grams slow the search
 
 
-@stored("vocabulary")
+@stored("vocabulary", idf="t")
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
     """The terms that two texts share. One that is used t times weighs sqrt((1 + log t) * idf).

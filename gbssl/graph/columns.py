@@ -19,7 +19,7 @@ _LARGEST = 2.0**20  # and squares
 _MOST_UNSEEN = 256  # of the columns that are zero throughout the sample; each is made dense
 
 
-@stored("column scaler")
+@stored("column scaler", columns="d", centres="d", limits="d", gains="d")
 @dataclass(frozen=True, eq=False)
 class ColumnScaler:
     """Centres each column, compresses its tails, and scales it down if it would dominate distances.

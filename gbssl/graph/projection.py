@@ -23,7 +23,7 @@ _TIED = 4, 1e-5  # how many more neighbours may tie with the last, and within wh
 _FENCE = 0.99, 1.5  # a residual is unusual this many times as far above the median as this quantile
 
 
-@stored("projection")
+@stored("projection", mean="d", basis="dr", whitening="rr")
 class Projection(NamedTuple):
     """(x - mean) @ basis @ whitening, and one more coordinate if the basis drops directions.
 

@@ -51,7 +51,7 @@ def _are_flags(sample: Points) -> Array:
     return uses * squares <= sums**2 * (1 + 1e-9)
 
 
-@stored("word weights")
+@stored("word weights", weights="d")
 @dataclass(frozen=True, eq=False)
 class WordWeights:
     """Square roots of the values, weighted by inverse document frequency, in rows of unit length.

@@ -23,7 +23,7 @@ _ROUTING_SHARE = 0.75  # of the variance, for a projection to be good enough to 
 WORTHWHILE = 0.3  # the share of all pairs beyond which the exact search is as fast
 
 
-@stored("partition")
+@stored("partition", origin="d", basis="dr", centres="cr", cell_ids="n")
 class Partition(NamedTuple):
     """k-means cells in the coordinates (x - origin) @ basis."""
 

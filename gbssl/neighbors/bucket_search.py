@@ -29,7 +29,7 @@ _DEGREE = 16  # this many of a row's list, itself included, propose as many of t
 Proposer = Callable[[Sparse, slice], Array]  # from some queries and their places to candidates
 
 
-@stored("buckets")
+@stored("buckets", lists="nk")
 class BucketFile(NamedTuple):
     """All that a `BucketIndex` needs besides its points in order to search for new rows."""
 

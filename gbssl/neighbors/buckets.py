@@ -24,7 +24,7 @@ class Buckets(Protocol):
         """For each float32 row, the members with which it shares most, padded with -1."""
 
 
-@stored("postings")
+@stored("postings", members="dn")
 class Postings(NamedTuple):
     """An inverted index, of which a row reads a fixed amount. It suits rows with rare columns.
 
@@ -58,7 +58,7 @@ class Postings(NamedTuple):
         return keys.rows_of(backend.xp.partition(ranked, count - 1, axis=1)[:, :count])
 
 
-@stored("min-hashes")
+@stored("min-hashes", members="bs", firsts="b", draws="ch")
 class MinHashes(NamedTuple):
     """In each round the rows are sorted by a few weighted min-hashes, and cut into equal buckets.
 

@@ -15,7 +15,7 @@ from gbssl.neighbors.sparse import SparsePoints
 from gbssl.neighbors.tree import TreeIndex
 
 
-@stored("index")
+@stored("index", values="nd", tree_columns="t")
 @dataclass(frozen=True, eq=False)
 class KeptIndex:
     """The search is exact unless there are `cells` or `buckets`."""

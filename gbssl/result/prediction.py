@@ -40,7 +40,7 @@ class NeighborWeights(NamedTuple):
         return weights * (half_squares < self.max_distance), is_same[:, 0]
 
 
-@stored("fitted")
+@stored("fitted", unreached="n")
 @dataclass(frozen=True, eq=False)
 class Fitted:
     """All that decides a new row's probabilities, but for the encoder and the old points."""

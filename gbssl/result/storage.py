@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gbssl._support import Archive, ArchiveFormat, map_arrays, pack, unpack
+from gbssl._support import Archive, ArchiveFormat, check_indices, map_arrays, pack, unpack
 from gbssl.backends import HOST, choose_backend, to_host
 from gbssl.graph import pack_encoder, unpack_encoder
 from gbssl.inputs import Classes, as_features
@@ -73,6 +73,8 @@ def _parse(archive: Archive) -> tuple[Fitted, KeptIndex, Classes]:
     )
     if (len(index.points), len(classes.values)) != (len(fitted.unreached), fitted.proba.classes):
         raise ValueError("the parts differ in size")
+    if scaler := fitted.transform.scaler:
+        check_indices(scaler.columns, scaler.columns.shape, fitted.schema.width)
     row = HOST.csr(np.ones(1), np.zeros(1), np.arange(2), (1, fitted.schema.width))
     with HOST.session():
         Predictor(fitted, index.nearest).predict(as_features(row), np.asarray)

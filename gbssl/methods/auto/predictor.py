@@ -16,7 +16,7 @@ from gbssl.neighbors import Points
 Views = dict[str, Points]
 
 
-@stored("class table")
+@stored("class table", values="nm")
 @dataclass(frozen=True, eq=False)
 class ClassTable:
     """A value for each old point and class. With `codes`, the classes not listed have `fill`."""
@@ -51,7 +51,7 @@ class Weighted(NamedTuple):
     predictor: Predictor
 
 
-@stored("pool")
+@stored("pool", class_weights="c", sharpness="n")
 @dataclass(frozen=True, eq=False)
 class PoolPredictor:
     """Models of the features score the new rows. The others lend their neighbours' scores."""

@@ -16,7 +16,7 @@ _SMOOTHING = 0.02  # added to each share of the votes, so that its logarithm is 
 _STEPS_AT_ONCE = 4  # down the trees, before the walks that have reached a leaf are set aside
 
 
-@stored("forest")
+@stored("forest", columns="d", roots="t", thresholds="n", offsets="c")
 @dataclass(frozen=True)
 class Forest:
     """The nodes of all trees in flat arrays, which any back end can walk."""

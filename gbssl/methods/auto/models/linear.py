@@ -13,7 +13,7 @@ from gbssl.neighbors import Points
 _LARGEST = 1e15  # deviations. A wild cell is cut to this, which keeps its products finite
 
 
-@stored("scaling")
+@stored("scaling", centre="d", scale="d")
 @dataclass(frozen=True)
 class Scaling:
     """z = (x - centre) * scale, in float32."""
@@ -43,7 +43,7 @@ class Scaling:
         return (self.centre * self.scale * points.is_sparse).astype(np.float32)
 
 
-@stored("linear model")
+@stored("linear model", coefficients="dc", intercepts="c")
 @dataclass(frozen=True)
 class LinearModel:
     """z @ coefficients + intercepts."""
