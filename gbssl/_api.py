@@ -37,7 +37,7 @@ from gbssl.inputs import (
     is_frame,
     is_texts,
 )
-from gbssl.methods import METHODS, Problem, run_auto, run_method, warn_of_shortfalls
+from gbssl.methods import METHODS, Problem, run_auto, run_method, warn_of_shortfalls, without_blanks
 from gbssl.result import Result
 from gbssl.solvers import SolverOptions
 
@@ -177,6 +177,7 @@ def propagate(
             with timing(seconds, "solve"):
                 problem = Problem(graph, labels, options, alpha, shares, anchors, guesses)
                 outcome = run_auto(problem) if method == "auto" else run_method(kind(problem))
+            outcome = without_blanks(outcome)
             warn_of_shortfalls(outcome)
             return Result(outcome, home, seconds)
 

@@ -1,7 +1,15 @@
 """Methods: which system each one solves, and how it reads the scores."""
 
 from gbssl.methods.anchor import Anchor
-from gbssl.methods.auto import ClassTable, HeldLabels, ModelReport, Pooled, PoolPredictor, run_auto
+from gbssl.methods.auto import (
+    ClassTable,
+    HeldLabels,
+    ModelReport,
+    Novelty,
+    Pooled,
+    PoolPredictor,
+    run_auto,
+)
 from gbssl.methods.base import Columns, Method, Problem
 from gbssl.methods.diffusion import Diffusion
 from gbssl.methods.harmonic import Harmonic
@@ -16,6 +24,7 @@ from gbssl.methods.run import (
     run_method,
     solve_batches,
     warn_of_shortfalls,
+    without_blanks,
 )
 from gbssl.methods.spreading import GFHF, LGC, LNP
 
@@ -32,6 +41,7 @@ __all__ = [
     "HeldLabels",
     "Method",
     "ModelReport",
+    "Novelty",
     "Outcome",
     "PoolPredictor",
     "Pooled",
@@ -43,4 +53,5 @@ __all__ = [
     "run_method",
     "solve_batches",
     "warn_of_shortfalls",
+    "without_blanks",
 ]

@@ -83,6 +83,16 @@ def follow_resolved(method: Method, resolved: Array) -> tuple[Array, Array]:
     return sources, backend.upload(~(method.reachable | known))
 
 
+def without_blanks(outcome: Outcome) -> Outcome:
+    """Raw rows with nothing to go on get no label, unless they were given one."""
+    method, space = outcome.method, outcome.method.graph.space
+    if space is None or space.features.blank is None:
+        return outcome
+    blank = space.features.blank.copy()
+    blank[method.labels.rows] = False
+    return replace(outcome, unreached=outcome.unreached | method.backend.upload(blank))
+
+
 def warn_of_shortfalls(outcome: Outcome) -> None:
     should_converge, n = outcome.method.converges, len(outcome.method.graph)
     if count := int(outcome.unreached.sum()):
@@ -92,6 +102,8 @@ def warn_of_shortfalls(outcome: Outcome) -> None:
             else "lie beyond the reach of this approximation. The default solver reaches all"
             " connected rows"
         )
+        if (space := outcome.method.graph.space) and space.features.blank is not None:
+            cause = f"have nothing to go on, or {cause}"
         warn(f"{count:,} of {n:,} rows {cause}; result.unreached marks them.", UnreachedWarning)
     if should_converge and outcome.status.solver != PRUNED and not outcome.status.converged:
         warn(

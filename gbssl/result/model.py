@@ -9,7 +9,7 @@ import numpy as np
 from gbssl._support import CellError, is_dask
 from gbssl.backends import HOST, Array, Backend, move, to_host
 from gbssl.inputs import Classes, Features
-from gbssl.result.prediction import Predictor
+from gbssl.result.prediction import Block, Predictor
 
 if TYPE_CHECKING:
     from gbssl.encoding import Encoder
@@ -37,8 +37,9 @@ class Model:
         """(m,) labels. A row that no label reaches gets the marker that `y` had for no label."""
         backend = self._backend
 
-        def best(block: Array) -> Array:
-            return backend.xp.where(backend.row_peaks(block) > 0, block.argmax(axis=1), -1)
+        def best(block: Block) -> Array:
+            proba = block.proba
+            return backend.xp.where(backend.row_peaks(proba) > 0, proba.argmax(axis=1), -1)
 
         codes, home = self._predict(X_new, best)
         return deliver(self._classes.decode(to_host(codes)), home)
@@ -47,13 +48,18 @@ class Model:
         """The (m, c) probabilities behind `predict`: uniform for a row that no label reaches."""
         backend, uniform, dtype = self._backend, 1 / len(self.classes), self._predictor.fitted.dtype
 
-        def filled(block: Array) -> Array:
-            reached = backend.row_peaks(block)[:, None] > 0
-            return backend.xp.where(reached, block, uniform).astype(dtype)
+        def filled(block: Block) -> Array:
+            reached = backend.row_peaks(block.proba)[:, None] > 0
+            return backend.xp.where(reached, block.proba, uniform).astype(dtype)
 
         return deliver(*self._predict(X_new, filled))
 
-    def _predict(self, X_new: Any, read: Callable[[Array], Array]) -> tuple[Array, Backend]:
+    def predict_novelty(self, X_new: Any) -> Array:
+        """(m,), from 0 to 1: how likely each row is to belong to none of the classes."""
+        dtype = self._predictor.fitted.dtype
+        return deliver(*self._predict(X_new, lambda block: block.novelty.astype(dtype)))
+
+    def _predict(self, X_new: Any, read: Callable[[Block], Array]) -> tuple[Array, Backend]:
         parts: list[Array] = []
         home: Backend = HOST
         with self._backend.session():

@@ -10,7 +10,7 @@ from gbssl._support import map_arrays, stored
 from gbssl.backends import Array, Backend, backend_of, move
 from gbssl.graph import Schema, Space, Transform
 from gbssl.inputs import Features
-from gbssl.methods import ClassTable, Outcome, PoolPredictor, Ranking
+from gbssl.methods import ClassTable, Novelty, Outcome, PoolPredictor, Ranking
 from gbssl.neighbors import Neighbors, Points
 from gbssl.result import readout
 
@@ -53,6 +53,7 @@ class Fitted:
     unreached: Array
     pool: PoolPredictor | None
     dtype: Literal["float32", "float64"]
+    novelty: Novelty | None = None
 
     @classmethod
     def of(cls, outcome: Outcome, space: Space) -> Self:
@@ -61,18 +62,26 @@ class Fitted:
         dtype: Any = outcome.method.graph.dtype.name
         tables = _proba_table(outcome, rows), outcome.unreached[rows]
         pool = pooled.predictor(rows) if pooled else None
-        return cls(space.schema, space.transform, weights, *tables, pool, dtype).on(space.backend)
+        fitted = cls(space.schema, space.transform, weights, *tables, pool, dtype).on(space.backend)
+        return fitted.with_novelty(pooled.novelty, space) if pooled else fitted
+
+    def with_novelty(self, novelty: Novelty, space: Space) -> Self:
+        return replace(self, novelty=novelty.moved(space.backend).at(space.copies.firsts))
 
     def check(self) -> None:
         tables = [self.proba.values, *(self.pool.tables if self.pool else ())]
+        tables += [self.novelty.values] if self.novelty else []
         if {len(table) for table in tables} != {len(self.unreached)}:
             raise ValueError("the tables differ in length")
         if not 0 <= self.weights.k <= len(self.unreached):
             raise ValueError("impossible k")
 
     def on(self, backend: Backend) -> Self:
-        moved = map_arrays(lambda array: move(array, backend), replace(self, pool=None))
-        return replace(moved, pool=self.pool and self.pool.moved(backend))
+        moved = map_arrays(
+            lambda array: move(array, backend), replace(self, pool=None, novelty=None)
+        )
+        novelty = self.novelty and self.novelty.moved(backend)
+        return replace(moved, pool=self.pool and self.pool.moved(backend), novelty=novelty)
 
 
 def _proba_table(outcome: Outcome, rows: Array) -> ClassTable:
@@ -84,33 +93,47 @@ def _proba_table(outcome: Outcome, rows: Array) -> ClassTable:
     return ClassTable(readout.proba_of(outcome, rows), None, count)
 
 
+class Block(NamedTuple):
+    proba: Array
+    """Zero in a row that no label reaches."""
+    novelty: Array
+
+
 class Predictor:
     """`Fitted` values, made ready once for any number of calls."""
 
     def __init__(self, fitted: Fitted, search: Search) -> None:
         self.fitted, self.search, self.backend = fitted, search, backend_of(fitted.unreached)
         self._pooled = fitted.pool and fitted.pool.on(self.backend)
+        self._novelty = fitted.novelty and fitted.novelty.on(self.backend)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Predictor, (self.fitted, self.search)
 
-    def predict(self, new: Features, read: Callable[[Array], Array]) -> Array:
-        """`read` of each block of probabilities, which are zero in a row that no label reaches."""
+    def predict(self, new: Features, read: Callable[[Block], Array]) -> Array:
+        """`read` of each block of rows."""
         fitted, backend, xp = self.fitted, self.backend, self.backend.xp
         if fitted.schema.metric != "cosine":
             new = _drawn_in(new, fitted.weights.far * fitted.schema.peak)
         raw = fitted.schema.points(new, backend)
         views = {"raw": raw, "points": fitted.transform.apply(raw)}
         near, weights, is_seen = self._neighbors(views["points"])
-        is_reached = weights.any(axis=1)[:, None]
+        if new.blank is not None:
+            weights *= backend.upload(~new.blank)[:, None]
+        is_reached = weights.any(axis=1)
 
         def block(rows: slice) -> Array:
             proba = fitted.proba.means(near[rows], weights[rows])
             proba /= xp.maximum(proba.sum(axis=1, keepdims=True), 1e-300)
+            novelty = xp.zeros(proba.shape[0], dtype=np.float32)
+            if self._novelty and fitted.novelty:
+                novelty = self._novelty(views["points"], rows, near[rows], weights[rows])
+                novelty = xp.where(is_seen[rows], fitted.novelty.values[near[rows, 0]], novelty)
             if self._pooled:  # a row seen before keeps its result
-                pooled = self._pooled(views, rows, near[rows], weights[rows])
+                pooled = self._pooled(views, rows, near[rows], weights[rows], novelty)
                 proba = xp.where(is_seen[rows, None], proba, pooled)
-            return read(xp.where(is_reached[rows], proba, 0))
+            reached = is_reached[rows]
+            return read(Block(xp.where(reached[:, None], proba, 0), xp.where(reached, novelty, 1)))
 
         work = max(near.shape[1] * fitted.proba.values.shape[1], fitted.proba.classes, raw.row_cost)
         work = max(work, fitted.pool.row_cost if fitted.pool else 0)

@@ -1,6 +1,7 @@
 """The Result class."""
 
 import os
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,7 @@ from gbssl._support import check_count, refuse_options, warn
 from gbssl.backends import Array, Backend, to_host
 from gbssl.graph import Graph, Space
 from gbssl.inputs import Classes, as_index, distinct_ids, rows_of
-from gbssl.methods import Outcome
+from gbssl.methods import Outcome, Pooled, run_auto
 from gbssl.result import readout, storage
 from gbssl.result.acceptance import find_threshold
 from gbssl.result.chance import warn_if_no_better_than_chance
@@ -22,6 +23,7 @@ from gbssl.result.report import Report
 from gbssl.result.suggest import best_to_label
 from gbssl.result.survey import Survey
 from gbssl.result.suspects import most_suspect
+from gbssl.solvers import SolverOptions
 
 
 class Result:
@@ -133,6 +135,29 @@ class Result:
             mass = Survey(self._method, tol=1e-4).mass / len(self._method.seeds.rows)
             return self._deliver(mass.astype(self._method.graph.dtype))
 
+    @cached_property
+    def novelty(self) -> Array:
+        """(n,), from 0 to 1: how likely each row is to belong to none of the labelled classes.
+
+        It is 0 for a given label, and 1 for an unreached row.
+        """
+        backend, values = self._method.backend, self._default.novelty.values
+        with backend.session():
+            values = backend.xp.where(self._outcome.unreached, 1, values)
+            values[self._method.labelled] = 0
+            return self._deliver(values.astype(self._method.graph.dtype))
+
+    @cached_property
+    def _default(self) -> Pooled:
+        """The default's models, which judge rows and labels for the other methods too."""
+        if (pooled := self._outcome.pooled) is None:
+            problem = self._method.problem
+            problem = replace(problem, solver=SolverOptions(seed=problem.solver.seed), alpha=None)
+            with self._method.backend.session():
+                pooled = run_auto(problem).pooled
+        assert pooled
+        return pooled
+
     def suggest(self, m: int) -> Array:
         """The `m` rows that are most worth labelling next, spread over the doubtful regions."""
         confidence = to_host(self.confidence).astype(np.float64)
@@ -236,6 +261,10 @@ class Result:
         """The (m, c) probabilities behind `predict`."""
         return self._model.predict_proba(X_new)
 
+    def predict_novelty(self, X_new: Any) -> Array:
+        """(m,): `novelty` for new rows."""
+        return self._whole_model.predict_novelty(X_new)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all that `predict` needs to `path`, whole or not at all, for `gbssl.load`.
 
@@ -243,7 +272,7 @@ class Result:
         """
         space = self._space
         with space.backend.session():
-            parts = self._fitted, space.kept_index, Classes.of(self._given), space.features.encoder
+            parts = self._whole, space.kept_index, Classes.of(self._given), space.features.encoder
             storage.save(path, *parts)
 
     @property
@@ -261,10 +290,25 @@ class Result:
             return Fitted.of(self._outcome, self._space)
 
     @cached_property
+    def _whole(self) -> Fitted:
+        """With novelty, for which any other method must first run the default."""
+        if self._fitted.novelty:
+            return self._fitted
+        with self._space.backend.session():
+            return self._fitted.with_novelty(self._default.novelty, self._space)
+
+    @cached_property
     def _model(self) -> Model:
+        return self._model_of(self._fitted)
+
+    @cached_property
+    def _whole_model(self) -> Model:
+        return self._model_of(self._whole)
+
+    def _model_of(self, fitted: Fitted) -> Model:
         space = self._space
         with space.backend.session():
-            predictor = Predictor(self._fitted, space.nearest)
+            predictor = Predictor(fitted, space.nearest)
         return Model(predictor, Classes.of(self._given), space.features.encoder)
 
     def to_frame(self) -> Any:

@@ -77,5 +77,5 @@ def _parse(archive: Archive) -> tuple[Fitted, KeptIndex, Classes]:
         check_indices(scaler.columns, scaler.columns.shape, fitted.schema.width)
     row = HOST.csr(np.ones(1), np.zeros(1), np.arange(2), (1, fitted.schema.width))
     with HOST.session():
-        Predictor(fitted, index.nearest).predict(as_features(row), np.asarray)
+        Predictor(fitted, index.nearest).predict(as_features(row), lambda block: block.proba)
     return fitted, index, classes

@@ -1,7 +1,16 @@
 """The default method: several models, pooled by how well they do on held-out labels."""
 
+from gbssl.methods.auto.novelty import Novelty
 from gbssl.methods.auto.pipeline import run_auto
 from gbssl.methods.auto.pooled import HeldLabels, ModelReport, Pooled
 from gbssl.methods.auto.predictor import ClassTable, PoolPredictor
 
-__all__ = ["ClassTable", "HeldLabels", "ModelReport", "PoolPredictor", "Pooled", "run_auto"]
+__all__ = [
+    "ClassTable",
+    "HeldLabels",
+    "ModelReport",
+    "Novelty",
+    "PoolPredictor",
+    "Pooled",
+    "run_auto",
+]

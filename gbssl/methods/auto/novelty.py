@@ -1,27 +1,134 @@
-"""Flatter probabilities for the rows that resemble no labelled class."""
+"""The probability that a row belongs to none of the labelled classes.
+
+Held-out labels show how outlying the rows of known classes are. Where rows are more outlying than
+that, the excess is novel: this is learning from positive and unlabelled data, in one dimension.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from gbssl.backends import Array, backend_of
+from gbssl._support import stored
+from gbssl.backends import Array, Backend, backend_of, move, to_host
+from gbssl.methods.auto.outlyingness import ClassMeans, OwnScore, outlyingness, quantiles
+from gbssl.methods.auto.pool import Fold
 from gbssl.methods.auto.settings import Settings
+from gbssl.methods.auto.task import Task
+from gbssl.neighbors import Points
+
+_KNOTS = np.linspace(-8, 24, 129)  # the scores at which the curve is kept
+_THRESHOLDS = np.linspace(0, 12, 49)
+_SLOPES = np.array([1.5, 3.0])
 
 
-def sharpness_of(support: Array, graph_trust: float, settings: Settings) -> Array:
-    """Near 1 where label mass arrives, and lower elsewhere, as far as the graph is trusted."""
-    faintness = settings.faint_support / (support + settings.faint_support)
-    return backend_of(support).xp.maximum(1 - graph_trust * faintness, 1e-3).astype(np.float32)
+@stored("novelty", values="n", shared="n", curve="k")
+@dataclass(frozen=True, eq=False)
+class Novelty:
+    """A row's novelty is curve(shared + own(its log distance to the nearest class mean))."""
+
+    values: Array
+    """(n,), of the old rows. It is 0 where a label was given."""
+    shared: Array
+    """(n,). A new row takes the mean of its neighbours'."""
+    means: ClassMeans | None
+    own: OwnScore
+    curve: np.ndarray
+    """The log odds at evenly spaced scores."""
+
+    def at(self, rows: Array) -> Self:
+        """For new rows, whose neighbours are numbered by their place among these old `rows`."""
+        return replace(self, values=self.values[rows], shared=self.shared[rows])
+
+    def moved(self, backend: Backend) -> Self:
+        """With the old rows' numbers on a back end. The rest stays on the host."""
+        return replace(self, values=move(self.values, backend), shared=move(self.shared, backend))
+
+    def on(self, backend: Backend) -> Callable[[Points, slice, Array, Array], Array]:
+        """Gives the novelty of a slice of new points, from weights on their (r, k) old ones."""
+        measure, curve = self.means and self.means.on(backend), backend.upload(self.curve)
+
+        def novelty(points: Points, rows: slice, near: Array, weights: Array) -> Array:
+            scores = (weights * self.shared[near]).sum(axis=1)
+            return _along(curve, scores + self.own(measure(points, rows)) if measure else scores)
+
+        return novelty
+
+    def check(self) -> None:
+        if self.curve.shape != _KNOTS.shape:
+            raise ValueError("impossible novelty")
 
 
-def flatten(proba: Array, sharpness: Array) -> Array:
-    """proba^sharpness, scaled in place to sum to 1 in each row. The classes keep their order."""
+def fit_novelty(task: Task, proba: Array, folds: list[Fold], power: float) -> Novelty:
+    """`power` calibrates the folds' probabilities, as `proba` is."""
+    backend, found = task.graph.backend, outlyingness(task, proba)
+    scores = quantiles(found.scores)
+
+    def held_out_ranks(fold: Fold) -> np.ndarray:
+        own = outlyingness(fold.pool.task, tempered(fold.pool.proba()[0], power)).scores
+        at_labels = to_host(own[backend_of(own).upload(fold.rows)])
+        return np.searchsorted(quantiles(own), at_labels).clip(max=len(scores) - 1)
+
+    # A fold has other rows and fewer labels, so only its ranks carry over.
+    ranks = np.concatenate([np.zeros(0, int), *backend.map(held_out_ranks, folds)])
+    curve = fit_curve(scores, scores[ranks], task.settings)
+    values = _along(backend.upload(curve), found.scores)
+    values[backend.upload(task.rows)] = 0
+    return Novelty(task.alike_in_copies(values), found.shared, found.means, found.own, curve)
+
+
+def fit_curve(scores: np.ndarray, held_out: np.ndarray, settings: Settings) -> np.ndarray:
+    """The log odds of the posterior mean of q(z) = sigmoid(slope (z - threshold)).
+
+    Labels come from the rows that are not novel, so one with the score z has the likelihood
+    (1 - q(z)) / mean(1 - q(scores)).
+    """
+
+    def novel(z: np.ndarray) -> np.ndarray:
+        return 0.5 + 0.5 * np.tanh(_SLOPES[:, None, None] * (z - _THRESHOLDS[:, None]) / 2)
+
+    known, shares = 1 - novel(held_out), 1 - novel(scores).mean(axis=2, keepdims=True)
+    stray = settings.stray_labels
+    log_posterior = np.log((1 - stray) * known / shares + stray).sum(axis=2)
+    log_posterior -= ((_THRESHOLDS - settings.novel_score) / settings.novel_score_spread) ** 2 / 2
+    posterior = np.exp(log_posterior - log_posterior.max())
+    q = np.tensordot(posterior / posterior.sum(), novel(_KNOTS), 2)
+    return (np.log(q + 1e-15) - np.log(np.maximum(1 - q, 1e-15))).astype(np.float32)
+
+
+def _along(curve: Array, scores: Array) -> Array:
+    xp = backend_of(scores).xp
+    places = xp.clip((scores - _KNOTS[0]) / (_KNOTS[1] - _KNOTS[0]), 0, len(curve) - 1.001)
+    left = places.astype(np.int32)
+    log_odds = curve[left] + (places - left) * (curve[left + 1] - curve[left])
+    return (1 / (1 + xp.exp(-log_odds))).astype(np.float32)
+
+
+def flatten(proba: Array, novelty: Array) -> Array:
+    """Mix each row, in place, with the uniform distribution. The classes keep their order."""
+    share = 0.999 * novelty[:, None]
+    proba *= 1 - share
+    proba += share / proba.shape[1]
+    return proba
+
+
+def flattening_for_prior(task: Task, proba: Array, novelty: Array) -> float:
+    """The largest factor on novelty, up to 1, under which the mean probabilities hardly move."""
+    xp, matrix = task.graph.backend.xp, task.candidates.matrix
+    sizes = to_host(xp.ones_like(novelty) @ matrix(proba))
+    moves = to_host(novelty @ matrix(1 / proba.shape[1] - proba))
+    return 1 / max(float((np.abs(moves) / (sizes + 1)).max()) / task.settings.prior_drift, 1)
+
+
+def tempered(proba: Array, power: float) -> Array:
+    """proba^power, scaled in place to sum to 1 in each row."""
     backend = backend_of(proba)
     ones = backend.xp.ones(proba.shape[1], dtype=proba.dtype)
 
-    def flatten_rows(rows: slice) -> None:
-        block = backend.xp.exp(
-            backend.xp.log(proba[rows] + np.float32(1e-37)) * sharpness[rows, None]
-        )
+    def temper(rows: slice) -> None:
+        block = backend.xp.exp(backend.xp.log(proba[rows] + np.float32(1e-37)) * np.float32(power))
         proba[rows] = block / (block @ ones)[:, None]
 
-    backend.map(flatten_rows, backend.chunks(*proba.shape))
+    backend.map(temper, backend.chunks(*proba.shape))
     return proba

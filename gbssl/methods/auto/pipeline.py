@@ -7,7 +7,7 @@ import numpy as np
 from gbssl.backends import Array, move, to_host
 from gbssl.methods.auto.candidates import Candidates
 from gbssl.methods.auto.guesses import start_from_guesses
-from gbssl.methods.auto.novelty import flatten, sharpness_of
+from gbssl.methods.auto.novelty import fit_novelty, flatten, flattening_for_prior, tempered
 from gbssl.methods.auto.pool import Pool
 from gbssl.methods.auto.pooled import Member, ModelReport, Pooled
 from gbssl.methods.auto.sample import label_order, sample_size, sampled_features
@@ -34,25 +34,28 @@ def run_auto(problem: Problem) -> Outcome:
     task = Task(graph, features, rows, codes, Candidates(len(labels.classes)), None, settings, seed)
 
     task, outcome = spread(method, replace(task, guesses=guesses))
-    plan = make_plan(make_folds(method, task, thinning, size), task)
+    folds = make_folds(method, task, thinning, size)
+    plan = make_plan(folds, task)
     pool = Pool(task, problem.prior)
     for step in plan.steps:
         pool.run(step.models)
         pool.weights = {name: w for name, w in step.weights.items() if name in pool.scores}
-    sharpness = sharpness_of(outcome.totals, plan.graph_trust, settings)
-    if problem.prior is None:
-        sharpness *= plan.sharpness
-    else:  # calibrate first, so that the shares are matched last
+    sharpness = plan.sharpness if problem.prior is None else 1.0
+    if problem.prior is not None:  # calibrate first, so that the shares are matched last
         pool.weights = {name: weight * plan.sharpness for name, weight in pool.weights.items()}
     proba, class_weights = pool.proba()
-    proba = _with_votes_of_copies(flatten(proba, sharpness), task)
+    novelty = fit_novelty(task, tempered(proba, sharpness), folds, plan.sharpness)
+    flattening = 1.0 if problem.prior is None else flattening_for_prior(task, proba, novelty.values)
+    proba = _with_votes_of_copies(flatten(proba, flattening * novelty.values), task)
 
     members = {
         name: Member(weight, getattr(settings, name).floor, *pool.scores[name])
         for name, weight in pool.weights.items()
     }
     reports = _reports(pool, proba, plan)
-    pooled = Pooled(task.candidates, members, class_weights, sharpness, reports, plan.held)
+    pooled = Pooled(
+        task.candidates, members, class_weights, sharpness, novelty, flattening, reports, plan.held
+    )
     assert pool.prior is not None
     method.chosen |= {
         "largest_share": float(pool.prior.shares.max()),

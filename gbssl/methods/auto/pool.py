@@ -1,5 +1,7 @@
 """The pool on one task: each model's scores, their weights, and the probabilities that follow."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gbssl.backends import Array, backend_of, to_host
@@ -51,6 +53,13 @@ class Pool:
         table /= (matrix @ on_backend)[:, None]
         table *= task.candidates.look_up(on_backend)
         return table, scale
+
+
+class Fold(NamedTuple):
+    pool: Pool
+    rows: np.ndarray
+    """The rows of the labels that the pool has not seen."""
+    codes: np.ndarray
 
 
 def floored(table: Array, floor: float) -> Array:

@@ -8,6 +8,8 @@ import numpy as np
 from gbssl.backends import Array, backend_of, to_host
 from gbssl.methods.auto.candidates import Candidates
 from gbssl.methods.auto.models import Predictor
+from gbssl.methods.auto.novelty import Novelty, flatten
+from gbssl.methods.auto.pool import floored
 from gbssl.methods.auto.predictor import ClassTable, PoolPredictor, Weighted
 
 
@@ -37,12 +39,17 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True)
 class Pooled:
-    """A row's probabilities are (class_weights * exp(sum of weight * table))^sharpness, scaled."""
+    """A row's probabilities are (class_weights * exp(sum of weight * table))^sharpness, scaled.
+
+    They are then mixed with the uniform distribution, which gets flattening * novelty.
+    """
 
     candidates: Candidates
     members: dict[str, Member]
     class_weights: np.ndarray
-    sharpness: Array
+    sharpness: float
+    novelty: Novelty
+    flattening: float
     reports: dict[str, ModelReport]
     held: HeldLabels | None = None
 
@@ -56,10 +63,13 @@ class Pooled:
         rival = int(
             np.where(np.arange(len(offsets)) == code, -np.inf, sum(parts.values())).argmax()
         )
-        sharpness = float(self.sharpness[row])
-        return rival, {
-            name: sharpness * float(part[code] - part[rival]) for name, part in parts.items()
-        }
+        odds = {name: self.sharpness * float(p[code] - p[rival]) for name, p in parts.items()}
+        logits = self.sharpness * np.sum([*parts.values()], axis=0, keepdims=True)
+        table, novelty = own.pick(np.exp(floored(logits, 600))), self.novelty.values[row : row + 1]
+        table = flatten(table / table.sum(), self.flattening * to_host(novelty))
+        final = np.log(own.dense(table)[0] + 1e-300)
+        odds["novelty"] = float(final[code] - final[rival]) - sum(odds.values())
+        return rival, odds
 
     def predictor(self, rows: Array) -> PoolPredictor:
         """For new rows, whose neighbours are numbered by their place among these old `rows`."""
@@ -73,4 +83,4 @@ class Pooled:
         fill = -float(sum(member.weight * member.floor for member in lenders))
         # Half precision is within a thousandth of the log odds, and keeps a model's file small.
         table = ClassTable(lent.astype(np.float16), candidates.codes, candidates.classes, fill)
-        return PoolPredictor(own, table, self.class_weights, self.sharpness[rows])
+        return PoolPredictor(own, table, self.class_weights, self.sharpness, self.flattening)

@@ -9,7 +9,7 @@ import numpy as np
 from gbssl._support import check_indices, map_arrays, stored
 from gbssl.backends import Array, Backend, backend_of, move
 from gbssl.methods.auto.models import Predictor
-from gbssl.methods.auto.novelty import flatten
+from gbssl.methods.auto.novelty import flatten, tempered
 from gbssl.methods.auto.pool import floored
 from gbssl.neighbors import Points
 
@@ -51,7 +51,7 @@ class Weighted(NamedTuple):
     predictor: Predictor
 
 
-@stored("pool", class_weights="c", sharpness="n")
+@stored("pool", class_weights="c")
 @dataclass(frozen=True, eq=False)
 class PoolPredictor:
     """Models of the features score the new rows. The others lend their neighbours' scores."""
@@ -60,12 +60,13 @@ class PoolPredictor:
     lent: ClassTable
     """The weighted sum of the other models' log scores."""
     class_weights: np.ndarray
-    sharpness: Array
+    sharpness: float
+    flattening: float
 
     @property
     def tables(self) -> list[Array]:
         """The arrays that have a row for each old point."""
-        return [self.lent.values, self.sharpness]
+        return [self.lent.values]
 
     @property
     def row_cost(self) -> int:
@@ -73,20 +74,19 @@ class PoolPredictor:
 
     def moved(self, backend: Backend) -> Self:
         """With its `tables` on a back end. The rest stays on the host, and `on` uploads it."""
-        lent, sharpness = map_arrays(lambda a: move(a, backend), (self.lent, self.sharpness))
-        return replace(self, lent=lent, sharpness=sharpness)
+        return replace(self, lent=map_arrays(lambda array: move(array, backend), self.lent))
 
-    def on(self, backend: Backend) -> Callable[[Views, slice, Array, Array], Array]:
-        """Gives (r, c) probabilities for some new rows, from weights on their (r, k) old points."""
+    def on(self, backend: Backend) -> Callable[[Views, slice, Array, Array, Array], Array]:
+        """Gives (r, c) probabilities from weights on new rows' (r, k) old points, and novelty."""
         xp, scorers = backend.xp, [each.predictor.on(backend) for each in self.predictors]
         offsets = backend.upload(np.log(self.class_weights).astype(np.float32))
 
-        def proba(views: Views, rows: slice, near: Array, weights: Array) -> Array:
+        def proba(views: Views, rows: slice, near: Array, weights: Array, novelty: Array) -> Array:
             weights = weights.astype(np.float32)
             logits = self.lent.means(near, weights) + offsets
             for (weight, floor, predictor), score in zip(self.predictors, scorers, strict=True):
                 logits += weight * floored(score(views[predictor.reads], rows), floor)
-            sharpness = (weights * self.sharpness[near]).sum(axis=1)
-            return flatten(xp.exp(floored(logits, 80)), sharpness)
+            table = tempered(xp.exp(floored(logits, 80)), self.sharpness)
+            return flatten(table, self.flattening * novelty)
 
         return proba

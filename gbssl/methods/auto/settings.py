@@ -68,8 +68,6 @@ class Settings(NamedTuple):
 
     background: float = 0.7
     """Of a row's weakest density: what arrives from every class says nothing."""
-    faint_support: float = 0.05
-    """Of the mean label mass. A row that gets this little keeps half of the graph's confidence."""
     ridge_penalty: float = 1.0
     """For rows of unit length. Accuracy is flat from 0.3 to 3."""
     trees: int = 128
@@ -104,6 +102,29 @@ class Settings(NamedTuple):
     convolution_steps: int = 10
     convolution_columns: int = 256
     """Wider features are cut to their leading directions, since spreading makes them dense."""
+
+    novelty_signs: tuple[tuple[float, float], ...] = (1.0, 0.02), (0.8, 0.2), (0.45, 0.5)
+    """Distance, faintness and doubt: each one's weight, and what is added to its spread."""
+    faint_support: float = 0.001
+    least_doubt: float = 0.001
+    """Less label mass or doubt than these is no more telling."""
+    least_spread: float = 0.5
+    novelty_steps: int = 6
+    """A class is a neighbourhood, so the signs are averaged over walks this long."""
+    own_distance: float = 0.3
+    """The share of its distance that a row does not take from its neighbours."""
+    fence: float = 0.98
+    beyond_fence: float = 7.0
+    least_fence: float = 0.05
+    """Past this quantile of the distances, a row's outlyingness grows by so much for each time
+    that it goes as far again from their median."""
+    novel_score: float = 5.0
+    novel_score_spread: float = 2.0
+    """The prior on the outlyingness at which half of the rows are novel."""
+    prior_drift: float = 0.1
+    """The share of a class's mean probability that flattening may move, if a prior was given."""
+    stray_labels: float = 0.02
+    """The share of labels that may lie anywhere, as wrong ones do."""
 
     dense_scores: int = 2**24
     dense_classes: int = 64

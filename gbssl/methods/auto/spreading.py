@@ -17,7 +17,7 @@ from gbssl.solvers import Status
 
 
 def spread(method: Diffusion, task: Task) -> tuple[Task, Outcome]:
-    """The task with its densities. The outcome's `totals` are the label mass in each row."""
+    """The task with its densities and support."""
     backend, settings, count = method.backend, task.settings, task.candidates.classes
     if count > settings.dense_classes and len(task.graph) * count > settings.dense_scores:
         return _spread_sparsely(method, task)
@@ -31,7 +31,7 @@ def spread(method: Diffusion, task: Task) -> tuple[Task, Outcome]:
 
     backend.map(fill, backend.chunks(*mass.shape))
     support = mass @ (evened * backend.upload(task.counts / len(task.codes))).astype(mass.dtype)
-    return replace(task, densities=densities), replace(outcome, mass=None, totals=support)
+    return replace(task, densities=densities, support=support), replace(outcome, mass=None)
 
 
 def _with_unit_peaks(block: Array) -> Array:
@@ -61,8 +61,8 @@ def _spread_sparsely(method: Diffusion, task: Task) -> tuple[Task, Outcome]:
     candidates = Candidates(task.candidates.classes, codes)
     densities = _with_unit_peaks(candidates.pick_sparse(mass))
     status = Status(PRUNED, settings.sparse_steps, converged=False, error_bound=None)
-    outcome = Outcome(method, None, None, support, followed, unreached, status)
-    return replace(task, candidates=candidates, densities=densities), outcome
+    outcome = Outcome(method, None, None, None, followed, unreached, status)
+    return replace(task, candidates=candidates, densities=densities, support=support), outcome
 
 
 def _shortlist(linear: Predictor | None, count: int, points: Points | None, mass: Sparse) -> Array:

@@ -66,6 +66,8 @@ class Task:
     """The share of the usual work that a model should spend. A fold gets less."""
     guesses: Sparse | None = None
     """The user's (n, c) probabilities, on the host."""
+    support: Array = None
+    """The label mass in each row, with a mean of 1."""
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -78,6 +80,12 @@ class Task:
         usable = np.flatnonzero(to_host(self.features.copies.groups)[self.rows] >= 0)
         usable = usable[:: max(-(-len(usable) // self.settings.training_rows), 1)]
         return self.rows[usable], self.codes[usable]
+
+    def alike_in_copies(self, values: Array) -> Array:
+        """The values, with each row's replaced by that of the first row that equals it."""
+        if (features := self.features) is None:
+            return values
+        return move(features.of_all(features.of_distinct(values)), self.graph.backend)
 
     def clamp(self, table: Array) -> Array:
         """Overwrite each labelled row of a table with the counts of its labels."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gbssl.methods.auto.models import FROM_LABELS, REFINERS, Model
-from gbssl.methods.auto.pool import Pool, Weights
+from gbssl.methods.auto.pool import Fold, Pool, Weights
 from gbssl.methods.auto.pooled import HeldLabels
 from gbssl.methods.auto.pooling import HeldOut, fit_sharpness, fit_weights
 from gbssl.methods.auto.sample import sampled_guesses, validation_rows
@@ -19,13 +19,6 @@ from gbssl.methods.shares import shares_from_counts
 from gbssl.solvers import SolverOptions
 
 _PARTS = 4  # of the held-out labels, each of which is scored under weights fitted to the others
-
-
-class Fold(NamedTuple):
-    pool: Pool
-    rows: np.ndarray
-    """The rows of the labels that the pool has not seen."""
-    codes: np.ndarray
 
 
 class Step(NamedTuple):

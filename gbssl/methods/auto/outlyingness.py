@@ -1,0 +1,143 @@
+"""A score for how unlike every labelled class each row is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gbssl._support import stored
+from gbssl.backends import HOST, Array, Backend, backend_of, move, to_host
+from gbssl.methods.auto.models.linear import Scaling
+from gbssl.methods.auto.task import Task, as_dense
+from gbssl.neighbors import Points
+from gbssl.solvers import Transition
+
+_QUANTILES = 512
+_LEAST_SQUARE = 0.01  # of the variance: nearer than this to a mean is no more typical
+
+
+@stored("class means", means="dc")
+@dataclass(frozen=True, eq=False)
+class ClassMeans:
+    """The mean of each class's labelled rows, among the graph's points."""
+
+    scaling: Scaling
+    means: np.ndarray
+    """(d, c), of the scaled points."""
+
+    @classmethod
+    def fit(cls, task: Task) -> "ClassMeans | None":
+        if (features := task.features) is None or not len(task.training[0]):
+            return None
+        view, (rows, codes) = features.points, task.training
+        if not (variance := view.variances.sum()):
+            return None
+        centre, scale = view.means * (not view.rows.is_sparse), view.means * 0 + variance**-0.5
+        scaling = Scaling(centre, scale)
+        labelled = features.gather(view, rows)
+        Z = to_host(scaling.on(labelled.backend)(labelled, slice(None)))
+        _, codes, counts = np.unique(codes, return_inverse=True, return_counts=True)
+        shape, starts = (len(rows), len(counts)), np.arange(len(rows) + 1)
+        members = HOST.csr(np.float32(1 / counts[codes]), codes, starts, shape)
+        return cls(scaling, np.ascontiguousarray(as_dense(members.T @ Z).T))
+
+    def on(self, backend: Backend) -> Callable[[Points, slice], Array]:
+        """Gives log |x - m|² for the nearest mean m, in units of the points' variance."""
+        xp, scaled = backend.xp, self.scaling.on(backend)
+        doubled, lengths = backend.upload(2 * self.means), backend.upload((self.means**2).sum(0))
+
+        def measure(points: Points, rows: slice) -> Array:
+            block = scaled(points, rows)
+            squares = backend.squared_norms(block) - backend.row_peaks(block @ doubled - lengths)
+            return xp.log(xp.clip(squares, 0, 1e30) + _LEAST_SQUARE).astype(np.float32)
+
+        return measure
+
+    def log_distances(self, points: Points) -> Array:
+        backend = points.backend
+        chunks = backend.chunks(len(points), max(points.row_cost, self.means.shape[1] // 4))
+        return backend.xp.concatenate(backend.map(partial(self.on(backend), points), chunks))
+
+
+@stored("own score")
+class OwnScore(NamedTuple):
+    """What a row's own log distance d adds: gain * d + steepness * max(d - fence, 0)."""
+
+    gain: float
+    fence: float
+    steepness: float
+
+    def __call__(self, distances: Array) -> Array:
+        return self.gain * distances + self.steepness * (distances - self.fence).clip(0, None)
+
+
+class Outlyingness(NamedTuple):
+    """A row's score is shared + own(its log distance to the nearest class mean)."""
+
+    scores: Array
+    """(n,), about standard normal over the rows of labelled classes."""
+    shared: Array
+    """(n,): what a row has in common with its neighbours."""
+    means: ClassMeans | None
+    own: OwnScore
+
+
+def outlyingness(task: Task, proba: Array) -> Outlyingness:
+    """The sum of three standardised signs: far from the class means, little label mass, and doubt.
+
+    No one of them is enough. An unlabelled class is a cluster that label mass hardly enters, while
+    a stray row gets plenty from its neighbours, but lies far from them all.
+    """
+    backend, xp, settings = task.graph.backend, task.graph.backend.xp, task.settings
+    distances = xp.zeros(len(task.graph), dtype=np.float32)
+    if (means := ClassMeans.fit(task)) and (features := task.features):
+        parts = features.points.rows.blockwise(means.log_distances)
+        distances = move(features.of_all(backend_of(parts[0]).xp.concatenate(parts)), backend)
+    faintness = -xp.log(task.support + settings.faint_support)
+    doubt = xp.log(1 + settings.least_doubt - backend.row_peaks(proba))
+    around = task.graph.edges.transition.run(
+        _local_means, xp.stack([distances, faintness], axis=1), settings.novelty_steps
+    )
+    signs = around[:, 0], around[:, 1], doubt
+    factors = [
+        weight / (_centre_and_spread(sign)[1] + floor)
+        for sign, (weight, floor) in zip(signs, settings.novelty_signs, strict=True)
+    ]
+    gain = settings.own_distance * factors[0]
+    total = sum(factor * sign for factor, sign in zip(factors, signs, strict=True))
+    shared = task.alike_in_copies(total - gain * around[:, 0])
+    centre, spread = _centre_and_spread(shared + gain * distances)
+    spread = max(spread, settings.least_spread)
+    shared = ((shared - centre) / spread).astype(np.float32)
+    # A row that lies farther out than nearly all others is novel, whatever its neighbours are.
+    middle, far = np.quantile(quantiles(distances), [0.5, settings.fence]).tolist()
+    own = OwnScore(
+        gain / spread, far, settings.beyond_fence / max(far - middle, settings.least_fence)
+    )
+    return Outlyingness(shared + own(distances), shared, means, own)
+
+
+def _local_means(transition: Transition, values: Array, steps: int) -> Array:
+    """The mean over a random walk of so many steps from each row, its start included."""
+    xp = transition.backend.xp
+    values = values.astype(np.float64)
+    table = xp.concatenate([values, xp.ones((values.shape[0], 1))], axis=1)
+    means = table
+    for _ in range(steps):
+        means = transition.step(means, 1.0, table)
+    return means[:, :-1] / means[:, -1:]
+
+
+def quantiles(values: Array) -> np.ndarray:
+    """Evenly spaced ones, on the host."""
+    xp, n = backend_of(values).xp, values.shape[0]
+    places = (2 * xp.arange(_QUANTILES) + 1) * n // (2 * _QUANTILES)
+    return to_host(xp.sort(values)[places]).astype(np.float64)
+
+
+def _centre_and_spread(values: Array) -> tuple[float, float]:
+    """From the lower part of the values, because novel rows may fill the rest."""
+    low, centre, high = np.quantile(quantiles(values), [0.1, 0.4, 0.6])
+    return float(centre), float(high - low) / 1.5
