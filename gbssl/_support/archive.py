@@ -14,7 +14,7 @@ import numpy as np
 from gbssl._support.files import atomic_path
 
 _MOST_INFLATION, _ALWAYS_INFLATED = 100, 2**26  # real workbooks inflate 5 to 30 times
-_LONGEST_HEADER = 2**28  # it may name every column
+_LONGEST_HEADER = 2**28  # it may name every column, category and word
 
 
 class RefusedFile(ValueError):
@@ -86,6 +86,8 @@ class ArchiveFormat:
     ) -> None:
         header = {"format": self.name, "version": self.version, **header}
         text = json.dumps(header, default=np.generic.item)
+        if 4 * len(text) + 2**10 > _LONGEST_HEADER:
+            raise ValueError(f"Cannot write {path}: it has too many categories and words.")
         with atomic_path(path) as draft, draft.open("wb") as file:
             arrays = {"header": np.array(text), **arrays}
             (np.savez_compressed if self.is_compressed else np.savez)(file, **arrays)

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from gbssl._support.archive import Archive
+from gbssl._support.objects import objects_as_bytes, objects_from_bytes
 
 Record = TypeVar("Record", bound=type)
 
@@ -63,6 +64,9 @@ def pack(value: Any, name: str, arrays: dict[str, Any]) -> Any:
         return {
             "csr": packed({p: getattr(value, p) for p in ("data", "indices", "indptr", "shape")})
         }
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        arrays[name] = objects_as_bytes(value)
+        return {"objects": name, "bytes": len(arrays[name])}
     if isinstance(value, np.ndarray | np.generic):
         arrays[name] = value
         return {"array": name, "shape": value.shape}
@@ -81,6 +85,8 @@ def unpack(packed: Any, name: str, archive: Archive, expected: Any) -> Any:
         value = packed
     elif "array" in packed:
         value = archive.array(name, packed["shape"], "biufSUMm")[()]
+    elif "objects" in packed:
+        value = objects_from_bytes(archive.array(name, (packed["bytes"],), "u"))
     elif "csr" in packed:
         parts = {key: unpack(p, f"{name}.{key}", archive, Any) for key, p in packed["csr"].items()}
         value = csr_array((parts["data"], parts["indices"], parts["indptr"]), parts["shape"])

@@ -178,7 +178,7 @@ class Graph:
             raise ValueError("This graph has no features to save.")
         if not isinstance(space, LocalSpace | None):
             raise ValueError("Features in a Dask array are never gathered. Pass features=False.")
-        storage.write(path, self.edges, self.dtype.name, self.origin, space)
+        storage.write(path, self.edges, self.dtype.name, self.origin, space, self.ids)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, embed: Any = None) -> "Graph":

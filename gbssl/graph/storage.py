@@ -20,15 +20,21 @@ if TYPE_CHECKING:
 
 _FORMAT = ArchiveFormat("gbssl graph", version=2)
 _CSR_PARTS = "data", "indices", "indptr", "shape"
-Stored = tuple[Edges, str, LocalSpace | None, Origin]  # the arguments of `Graph`
+Stored = tuple[Edges, str, LocalSpace | None, Origin, np.ndarray | None]  # the arguments of `Graph`
 
 
 def write(
-    path: str | os.PathLike[str], edges: Edges, dtype: str, origin: Origin, space: LocalSpace | None
+    path: str | os.PathLike[str],
+    edges: Edges,
+    dtype: str,
+    origin: Origin,
+    space: LocalSpace | None,
+    ids: np.ndarray | None,
 ) -> None:
     header: dict[str, Any] = {"dtype": dtype, "directed": edges.directed}
     header |= {"search": origin.search, "recall": origin.recall}
     arrays = _flatten("weights", edges.weights)
+    header["ids"] = pack(ids, "ids", arrays)
     if space is not None:
         header |= {"recipe": asdict(space.recipe), "columns": space.features.columns}
         header["is_supplied"] = space.is_supplied
@@ -72,7 +78,11 @@ def _parse(archive: Archive) -> Stored:
             space.transform = unpack(header["transform"], "transform", archive, Transform)
             space.transform.apply(space.raw.subset(np.arange(1)))  # which shows that it fits
     origin = Origin(header["search"], header["recall"])
-    return LocalEdges(weights, header["directed"]), np.dtype(header["dtype"]).name, space, origin
+    ids = unpack(header.get("ids"), "ids", archive, np.ndarray | None)
+    if ids is not None and ids.shape != (n,):
+        raise ValueError("impossible ids")
+    dtype = np.dtype(header["dtype"]).name
+    return LocalEdges(weights, header["directed"]), dtype, space, origin, ids
 
 
 def pack_encoder(encoder: "Encoder | None", arrays: dict[str, Any]) -> dict[str, Any]:

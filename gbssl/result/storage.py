@@ -27,7 +27,7 @@ def save(
     encoder: "Encoder | None",
 ) -> None:
     arrays: dict[str, Any] = {}
-    parts = {"fitted": fitted, "index": index, "classes": classes.for_file()}
+    parts = {"fitted": fitted, "index": index, "classes": classes}
     header = {name: pack(map_arrays(to_host, part), name, arrays) for name, part in parts.items()}
     _FORMAT.write(path, header | pack_encoder(encoder, arrays), arrays)
 

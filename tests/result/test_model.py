@@ -88,6 +88,29 @@ def test_a_model_moves_between_back_ends(form, gpu, tmp_path):
     assert_array_equal(to_host(labels), result.predict(NEW))
 
 
+@pytest.mark.parametrize("given", [Y, None], ids=["with labels", "without"])
+def test_a_model_that_began_with_guesses(given, tmp_path):
+    result = gbssl.propagate(X, given, predictions=np.where(np.arange(240) % 7, TRUTH, 0))
+    model = reloaded(result, tmp_path)
+    assert_same_answers(model, result, NEW)
+    assert (model.predict(NEW) == TRUTH[:80]).mean() > 0.85
+
+
+@pytest.mark.parametrize(
+    "name", [int, str, lambda row: (row, ("a", 1.5))], ids=["int", "str", "tuple"]
+)
+def test_a_network_keeps_its_ids_and_labels_new_nodes(name, tmp_path):
+    ids = [name(row + 5) for row in range(240)]
+    graph = gbssl.Graph.from_neighbors(gbssl.knn(X, 5)[0], features=X, ids=ids)
+    y = {ids[row]: Y[row] for row in np.flatnonzero(Y >= 0)}
+    for features in False, True:
+        graph.save(tmp_path / "graph.npz", features=features)
+        assert_array_equal(gbssl.Graph.load(tmp_path / "graph.npz").ids, graph.ids, strict=True)
+    result = gbssl.propagate(gbssl.Graph.load(tmp_path / "graph.npz"), y)
+    assert_array_equal(result.proba, gbssl.propagate(graph, y).proba)
+    assert_same_answers(reloaded(result, tmp_path), result, NEW)
+
+
 def test_another_process_gives_identical_probabilities(tmp_path):
     (frame, truth), (new, _) = table(0), table(1)
     result = gbssl.propagate(frame.assign(note=texts(0, 150)[0]), first(truth, 80))
@@ -164,7 +187,7 @@ def test_classes_keep_their_values(classes, marker, tmp_path):
 
 def test_a_class_that_no_file_can_hold_is_refused(tmp_path):
     y = pd.cut(X[:, 0], 2).astype(object)
-    with pytest.raises(ValueError, match=r"cannot hold the class Interval"):
+    with pytest.raises(ValueError, match=r"cannot hold Interval"):
         gbssl.propagate(X, y).save(tmp_path / "model.npz")
     assert not list(tmp_path.iterdir())
 
@@ -256,7 +279,7 @@ def test_every_array_is_checked_against_the_others(entries, tmp_path):
     accepted = {}
     for name, array in entries.items():
         faults = [array[:-1], array[None]] if array.ndim and len(array) > 2 else []
-        faults += [array + 10**6] if array.dtype.kind == "i" and "classes" not in name else []
+        faults += [array + 10**6] if array.dtype.kind == "i" else []
         faults += [array * np.nan] if array.dtype.kind == "f" else []
         for fault in faults:
             with suppress(ValueError):
