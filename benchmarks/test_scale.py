@@ -186,14 +186,31 @@ def test_new_rows(record):
     old, new, y = X[:300_000], X[300_000:], draw_labels(truth[:300_000], 100, 0)
     fit, result = best_time(lambda: gbssl.propagate(old, y), 1)
     seconds, labels = best_time(lambda: result.predict(new), 1)  # the first call prepares the index
-    recall = result.graph.space.index.inverted_file.file.recall
+    recall = result.graph.space.kept_index.cells.recall
     note = f"accuracy {(labels == truth[300_000:]).mean():.1%}, recall {recall:.3f}"
     note, met = f"{note}, {seconds / fit:.1%} of the fit", seconds <= fit / 10
     record("predict 30,000 rows after 300,000 x 128", seconds, note, met, "10%")
+    again = best_time(lambda: result.predict(new), 2)[0]
+    record("The same, with the index prepared", again, f"{again / fit:.1%} of the fit")
     one = np.median([best_time(partial(result.predict, row[None]), 1)[0] for row in new[:200]])
     record("predict one row there", one, "", one <= 0.002, "2 ms")
     assert met
     assert one <= 0.002
+
+
+def test_a_saved_model(record, tmp_path):
+    X, truth = load("covertype")
+    rows = np.random.default_rng(0).permutation(len(X))
+    old, new, path = rows[:200_000], rows[200_000:220_000], tmp_path / "model.npz"
+    result = gbssl.propagate(X[old].astype(np.float64), draw_labels(truth[old], 2000, 0))
+    seconds, size = best_time(lambda: result.save(path), 1)[0], path.stat().st_size / 1e6
+    record(
+        "Save the model of 200,000 Covertype rows", seconds, f"{size:.1f} MB", size < 50, "50 MB"
+    )
+    seconds, model = best_time(lambda: gbssl.load(path), 2)
+    record("Load it", seconds, f"accuracy {(model.predict(X[new]) == truth[new]).mean():.1%}")
+    np.testing.assert_array_equal(model.predict_proba(X[new]), result.predict_proba(X[new]))
+    assert size < 50
 
 
 def mean_accuracy(graph, truth, labels):
