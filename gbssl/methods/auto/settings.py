@@ -114,7 +114,7 @@ class Settings(NamedTuple):
     own_distance: float = 0.3
     """The share of its distance that a row does not take from its neighbours."""
     fence: float = 0.98
-    beyond_fence: float = 7.0
+    beyond_fence: float = 9.0
     least_fence: float = 0.05
     """Past this quantile of the distances, a row's outlyingness grows by so much for each time
     that it goes as far again from their median."""
