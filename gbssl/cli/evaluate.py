@@ -27,7 +27,7 @@ class EvaluateJob(Source):
 def evaluate_file(job: EvaluateJob) -> None:
     table = job.read_table(job.target)
     place = job.find_target(table, job.target)
-    predicted, confidence, *_, review = names = column_names(table, place)
+    predicted, confidence, _, review = names = column_names(table, place)
     if review not in table.names:
         raise ValueError(
             f"{job.file} lacks some of {listing(names)}. Evaluate a file that gbssl label wrote, "

@@ -12,7 +12,7 @@ from gbssl.cli.files.table import Table
 from gbssl.cli.files.target import Target
 from gbssl.encoding import TEXT, find_column, fold
 
-COLUMNS = ("predicted", "confidence", "review")
+COLUMNS = ("predicted", "confidence", "novelty", "review")
 
 
 class Review(NamedTuple):
@@ -40,6 +40,7 @@ def result_columns(result: Result, target: Target, review: Review) -> Iterator[p
     """The cells of `COLUMNS`."""
     yield target.decode(result.labels)
     yield pa.array(result.confidence.astype(np.float64).round(4), mask=result.unreached)
+    yield pa.array(result.novelty.astype(np.float64).round(4))
     marks = np.full(len(result), None)
     for word, rows in review._asdict().items():
         marks[rows] = word

@@ -9,7 +9,7 @@ _USEFUL_AREA = 0.8
 
 
 def warn_if_no_better_than_chance(held: HeldLabels) -> None:
-    """Warn if the area under the ROC curve is near 1/2 or below, and clearly short of useful.
+    """Warn if the area under the ROC curve is clearly under 1/2, or near it and clearly not useful.
 
     Accuracy would not do: among unequal classes a sound model may never name the rare one. The area
     is the share of pairs of labels, from two classes, in which the first has the higher probability
@@ -21,7 +21,7 @@ def warn_if_no_better_than_chance(held: HeldLabels) -> None:
     area = 0.5 + np.sign(scores.diagonal() - scores).sum(where=is_pair) / (2 * pairs)
     count, classes = len(held.codes), len(np.unique(held.codes))
     deviation = np.sqrt((count + 1) / (12 * pairs) * classes / (classes - 1))
-    if area < min(0.5 + 2 * deviation, _USEFUL_AREA - 2.5 * deviation):
+    if area < np.clip(_USEFUL_AREA - 3.5 * deviation, 0.5 - 2 * deviation, 0.5 + 2 * deviation):
         right = np.mean(held.proba.argmax(axis=1) == held.codes)
         baseline = np.bincount(held.codes).max() / count
         warn(
