@@ -8,6 +8,7 @@ from gbssl.methods.auto import (
     Novelty,
     Pooled,
     PoolPredictor,
+    label_doubt,
     run_auto,
 )
 from gbssl.methods.base import Columns, Method, Problem
@@ -48,6 +49,7 @@ __all__ = [
     "Problem",
     "Ranking",
     "Resolvent",
+    "label_doubt",
     "rank",
     "run_auto",
     "run_method",

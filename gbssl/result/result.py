@@ -11,7 +11,7 @@ from gbssl._support import check_count, refuse_options, warn
 from gbssl.backends import Array, Backend, to_host
 from gbssl.graph import Graph, Space
 from gbssl.inputs import Classes, as_index, distinct_ids, rows_of
-from gbssl.methods import Outcome, Pooled, run_auto
+from gbssl.methods import Outcome, Pooled, Problem, label_doubt, run_auto
 from gbssl.result import readout, storage
 from gbssl.result.acceptance import find_threshold
 from gbssl.result.chance import warn_if_no_better_than_chance
@@ -22,7 +22,6 @@ from gbssl.result.prediction import Fitted, Predictor
 from gbssl.result.report import Report
 from gbssl.result.suggest import best_to_label
 from gbssl.result.survey import Survey
-from gbssl.result.suspects import most_suspect
 from gbssl.solvers import SolverOptions
 
 
@@ -149,14 +148,18 @@ class Result:
 
     @cached_property
     def _default(self) -> Pooled:
-        """The default's models, which judge rows and labels for the other methods too."""
+        """The default's models, which judge novelty for the other methods too."""
         if (pooled := self._outcome.pooled) is None:
-            problem = self._method.problem
-            problem = replace(problem, solver=SolverOptions(seed=problem.solver.seed), alpha=None)
             with self._method.backend.session():
-                pooled = run_auto(problem).pooled
+                pooled = run_auto(self._default_problem).pooled
         assert pooled
         return pooled
+
+    @property
+    def _default_problem(self) -> Problem:
+        problem = self._method.problem
+        solver = SolverOptions(seed=problem.solver.seed)
+        return replace(problem, solver=solver, alpha=None, seeds=None)
 
     def suggest(self, m: int) -> Array:
         """The `m` rows that are most worth labelling next, spread over the doubtful regions."""
@@ -164,10 +167,16 @@ class Result:
         with self._method.backend.session():
             return self._deliver(best_to_label(self._method, confidence, check_count("m", m)))
 
-    def suspects(self, m: int) -> Array:
-        """The rows of the `m` given labels that the others contradict most, worst first."""
+    @cached_property
+    def doubt(self) -> Array:
+        """(n,): for each row with a given label, the probability that it is wrong; 0 elsewhere."""
         with self._method.backend.session():
-            return self._deliver(most_suspect(self._method, check_count("m", m)))
+            return self._deliver(label_doubt(self._default_problem))
+
+    def suspects(self, m: int) -> Array:
+        """The rows of the `m` given labels with the most `doubt`, worst first."""
+        m, rows = check_count("m", m), self._given.rows
+        return self._deliver(rows[np.argsort(-to_host(self.doubt)[rows], kind="stable")[:m]])
 
     def explain(self, row: int | None = None, *, id: Any = None) -> Explanation:
         """The given labels behind one row's result, with their shares. It takes one solve.

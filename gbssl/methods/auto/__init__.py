@@ -1,5 +1,6 @@
 """The default method: several models, pooled by how well they do on held-out labels."""
 
+from gbssl.methods.auto.doubt import label_doubt
 from gbssl.methods.auto.novelty import Novelty
 from gbssl.methods.auto.pipeline import run_auto
 from gbssl.methods.auto.pooled import HeldLabels, ModelReport, Pooled
@@ -12,5 +13,6 @@ __all__ = [
     "Novelty",
     "PoolPredictor",
     "Pooled",
+    "label_doubt",
     "run_auto",
 ]

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from gbssl.backends import Array, move, to_host
+from gbssl.backends import Array, Sparse, move, to_host
 from gbssl.methods.auto.candidates import Candidates
 from gbssl.methods.auto.guesses import start_from_guesses
 from gbssl.methods.auto.novelty import fit_novelty, flatten, flattening_for_prior, tempered
 from gbssl.methods.auto.pool import Pool
 from gbssl.methods.auto.pooled import Member, ModelReport, Pooled
 from gbssl.methods.auto.sample import label_order, sample_size, sampled_features
-from gbssl.methods.auto.settings import SETTINGS
+from gbssl.methods.auto.settings import SETTINGS, Settings
 from gbssl.methods.auto.spreading import spread
 from gbssl.methods.auto.task import Task
 from gbssl.methods.auto.validation import Plan, make_folds, make_plan
@@ -27,13 +27,9 @@ def run_auto(problem: Problem) -> Outcome:
     method = Diffusion(problem)
     if not method.converges:  # an approximate solver is a request to see what it gives
         return run_method(method)
-    graph, labels, seed = problem.graph, method.seeds, problem.solver.seed
-    order, size = label_order(graph, labels), sample_size(len(labels.classes), settings)
-    rows, codes, thinning = method.source_rows[order], labels.codes[order], -(-len(order) // size)
-    features = sampled_features(graph, rows[::thinning], size, settings)
-    task = Task(graph, features, rows, codes, Candidates(len(labels.classes)), None, settings, seed)
-
-    task, outcome = spread(method, replace(task, guesses=guesses))
+    graph, size = problem.graph, sample_size(len(problem.labels.classes), settings)
+    thinning = -(-len(method.seeds.rows) // size)
+    task, outcome = spread(method, new_task(method, settings, guesses, thinning)[0])
     folds = make_folds(method, task, thinning, size)
     plan = make_plan(folds, task)
     pool = Pool(task, problem.prior)
@@ -70,6 +66,18 @@ def run_auto(problem: Problem) -> Outcome:
         unreached=_unreached(outcome.unreached, pool, plan),
         pooled=pooled,
     )
+
+
+def new_task(
+    method: Diffusion, settings: Settings, guesses: Sparse | None, thinning: int
+) -> tuple[Task, np.ndarray]:
+    """The task, whose sample has every `thinning`-th label, and its labels' places in the seeds."""
+    graph, labels, seed = method.graph, method.seeds, method.problem.solver.seed
+    order, size = label_order(graph, labels), sample_size(len(labels.classes), settings)
+    rows, codes = method.source_rows[order], labels.codes[order]
+    features = sampled_features(graph, rows[::thinning], size, settings)
+    task = Task(graph, features, rows, codes, Candidates(len(labels.classes)), None, settings, seed)
+    return replace(task, guesses=guesses), order
 
 
 def _with_votes_of_copies(proba: Array, task: Task) -> Array:

@@ -60,6 +60,8 @@ class Fold(NamedTuple):
     rows: np.ndarray
     """The rows of the labels that the pool has not seen."""
     codes: np.ndarray
+    places: np.ndarray
+    """The positions of those labels among the whole task's."""
 
 
 def floored(table: Array, floor: float) -> Array:

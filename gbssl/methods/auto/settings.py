@@ -125,6 +125,9 @@ class Settings(NamedTuple):
     """The share of a class's mean probability that flattening may move, if a prior was given."""
     stray_labels: float = 0.02
     """The share of labels that may lie anywhere, as wrong ones do."""
+    wrong_labels: float = 0.03
+    wrong_labels_spread: float = 1.2
+    """The prior median of the share of wrong labels, and the deviation of its logarithm."""
 
     dense_scores: int = 2**24
     dense_classes: int = 64

@@ -46,7 +46,8 @@ def make_folds(method: Diffusion, task: Task, thinning: int, size: int) -> list[
     """Stratified folds of every `thinning`-th label. A seed or only label is never held out."""
     settings, problem = task.settings, method.problem
     graph, features, rows = validation_rows(task.graph, task.features, task.rows[::thinning], size)
-    rows, codes = rows[rows >= 0], task.codes[::thinning][rows >= 0]
+    places = np.flatnonzero(rows >= 0) * thinning
+    rows, codes = rows[rows >= 0], task.codes[places]
     has_company = (np.bincount(codes)[codes] > 1) & (problem.labels.counts[codes] > 0)
     if not settings.folds or has_company.sum() < settings.fewest_held_out:
         return []
@@ -69,7 +70,7 @@ def make_folds(method: Diffusion, task: Task, thinning: int, size: int) -> list[
         own = Task(graph, features, labels.rows, labels.codes, classes, None, settings, task.seed)
         own = replace(own, seed=task.seed + 1 + number, effort=1 / settings.folds, guesses=guesses)
         own, _ = spread(Diffusion(Problem(graph, labels, rough, alpha, problem.prior)), own)
-        return Fold(Pool(own, problem.prior), rows[held], codes[held])
+        return Fold(Pool(own, problem.prior), rows[held], codes[held], places[held])
 
     return graph.backend.map(make, range(count))
 
