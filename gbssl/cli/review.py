@@ -13,6 +13,7 @@ from gbssl.cli.files.target import Target
 from gbssl.encoding import TEXT, find_column, fold
 
 COLUMNS = ("predicted", "confidence", "novelty", "review")
+_DOUBTFUL = 0.5  # more likely wrong than right
 
 
 class Review(NamedTuple):
@@ -30,8 +31,7 @@ def pick_for_review(result: Result, to_label: int, to_audit: int, seed: int) -> 
     picks = result.suggest(to_label) if to_label else none
     if np.isin(picks, audit).any():
         picks = result.suggest(to_label + len(audit))
-    held = result.held_out
-    doubtful = min(round((1 - held.accuracy) * held.checked), 5) if held else 0
+    doubtful = int(np.sum(result.doubt > _DOUBTFUL))
     suspects = result.suspects(doubtful) if doubtful else none
     return Review(picks[~np.isin(picks, audit)][:to_label], suspects, audit)
 
