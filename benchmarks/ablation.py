@@ -28,7 +28,7 @@ WITHOUT = {
         model.name: {model.name: getattr(SETTINGS, model.name)._replace(weight=0)}
         for model in (*FROM_LABELS[1:], *REFINERS)
     },
-    "second refinement": {"refinements": 1},
+    "later refinements": {"refinements": 1, "most_refinements": 1},
     "held-out labels": {"folds": 0},
     "matching the shares": {"firmness": 0},
     "shares from all rows": {"em_steps": 0},

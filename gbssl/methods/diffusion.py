@@ -13,9 +13,9 @@ from gbssl.solvers import Solution
 
 _LEAST_DEGREE = 0.1  # of the mean: a label on such an outlier spreads half as much
 _SHARE_POWER = 0.7  # diffusion blurs likelihoods, so a full prior would overrule them
-_WALK_LENGTHS = 5, 1000
+_SHORTEST_WALK = 5
 _FAINT, _MOST_FAINT = 0.08, 0.25  # a walk is too short if this share of rows gets under that mass
-_STRETCH = 60
+_STRETCH = 100
 _WORK = 4e7  # rows x columns x the root of the walk length, to which iterations are proportional
 
 
@@ -115,5 +115,8 @@ class Diffusion(Method):
 
 
 def walk_length(rows: int, labels: int) -> float:
-    """The mean number of steps, 1 / (1 - alpha): a third of the rows that there are to a label."""
-    return float(np.clip(rows / labels / 3, *_WALK_LENGTHS))
+    """The mean number of steps, 1 / (1 - alpha): about as far as the labels lie apart.
+
+    In more than two dimensions that grows more slowly than the number of rows to a label.
+    """
+    return max(min(rows / labels / 3, 4 * (rows / labels) ** 0.5), _SHORTEST_WALK)

@@ -47,7 +47,8 @@ class Pool:
         task, backend = self.task, self.task.graph.backend
         table = self.likelihoods()
         matrix = task.candidates.matrix(table)
-        self.prior = self.prior or estimate_prior(matrix, task.counts, task.settings)
+        trust = float(task.settings.graph_trust(self.weights))
+        self.prior = self.prior or estimate_prior(matrix, task.counts, trust, task.settings)
         scale = sinkhorn_scale(matrix, self.prior, task.settings)
         on_backend = backend.upload(scale.astype(np.float32))
         table /= (matrix @ on_backend)[:, None]

@@ -30,7 +30,7 @@ class HeldOut:
     def loss(self, scores: np.ndarray, weights: np.ndarray) -> float:
         """The mean log loss under the first set of weights."""
         right = (self.proba(scores, weights[:1])[0] * self.truth).sum(axis=1)
-        return -float(np.log(right + 1e-30).mean())
+        return -float(np.log(right + 1e-3).mean())
 
     def accuracy(self, table: np.ndarray) -> float:
         """Classes that tie for the lead share the credit."""
@@ -76,5 +76,4 @@ def fit_sharpness(proba: np.ndarray, truth: np.ndarray, settings: Settings) -> f
     """The power that calibrates some held-out probabilities: temperature scaling."""
     held = HeldOut(truth, np.zeros(1, np.float32), np.ones((1, len(truth)), bool))
     exact = settings._replace(weight_spread=0, loss_floor=settings.loss_floor / truth.shape[1] / 3)
-    usual = np.full((1, 1), settings.sharpness)
-    return float(fit_weights(held, np.log(proba + 1e-30)[None], usual, exact)[0][0, 0])
+    return float(fit_weights(held, np.log(proba + 1e-30)[None], np.ones((1, 1)), exact)[0][0, 0])

@@ -16,16 +16,17 @@ class Prior(NamedTuple):
     firmness: float
 
 
-def estimate_prior(likelihoods: Array | Sparse, counts: np.ndarray, settings: Settings) -> Prior:
+def estimate_prior(
+    likelihoods: Array | Sparse, counts: np.ndarray, trust: float, settings: Settings
+) -> Prior:
     """The shares that the label counts suggest, moved toward those that best explain all rows."""
     expected, strength = shares_from_counts(counts)
-    shares = expected
+    shares, worth = expected, trust * settings.data_strength
     for _ in range(settings.em_steps):
-        shares = strength * expected + settings.data_strength * _mean_proba(likelihoods, shares)
+        shares = strength * expected + worth * _mean_proba(likelihoods, shares)
         shares /= shares.sum()
-    is_drawn_at_random = counts.min() < counts.max()
     firmness = settings.firmness * strength / (strength + settings.half_firm_labels)
-    return Prior(shares, firmness * is_drawn_at_random)
+    return Prior(shares, firmness * (counts.min() < counts.max()))
 
 
 def sinkhorn_scale(likelihoods: Array | Sparse, prior: Prior, settings: Settings) -> np.ndarray:

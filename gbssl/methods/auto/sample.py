@@ -72,7 +72,8 @@ def validation_rows(
 ) -> tuple[Graph, Features | None, np.ndarray]:
     """A graph for the folds to run on, its features, and the places there of some sampled `rows`.
 
-    A place is -1 for a row that has none. Edges that were supplied cannot be sampled.
+    A place is -1 for a row that has none. Edges that were supplied cannot be sampled. Nor should
+    documents be: they share few words with a sample, on which the graph would seem useless.
     """
     if features is None or graph.space is None or graph.space.is_supplied:
         return graph, features, rows
@@ -80,11 +81,11 @@ def validation_rows(
     at_hand = replace(features, raw=raw, points=points)
     if len(graph) <= size:
         return Graph(graph.edges.local(), graph.dtype), at_hand, rows
+    if points.rows.is_sparse:
+        return graph, features, rows
     xp, recipe, count = points.sample.backend.xp, graph.space.recipe, len(points.sample)
     found = search_distinct(points.sample, min(recipe.k + 1, count), "auto", recipe.seed)
     indices, half_squares = without_self(found)[:2]
-    if recipe.is_adaptive:
-        indices = xp.where(half_squares < graph.space.transform.max_distance, indices, -1)
     groups, each = to_host(features.copies.groups)[rows], xp.arange(count)
     return (
         Graph.from_neighbors(indices, xp.sqrt(half_squares).astype(np.float32)),

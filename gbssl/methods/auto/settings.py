@@ -1,6 +1,9 @@
 """Every constant of the default method, with its reason. `nox -s ablation` varies them."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
 
 
 class Pooling(NamedTuple):
@@ -18,18 +21,21 @@ class Pooling(NamedTuple):
 
 class Settings(NamedTuple):
     # The graph leads until labels say otherwise: with one label a class it is far the best.
-    diffusion: Pooling = Pooling(3.0, 9.0, 0)
+    diffusion: Pooling = Pooling(3.0, 12.0, 0)
     ridge: Pooling = Pooling(0.5, 2.0, 0.002)
     forest: Pooling = Pooling(0.4, 4.0, 0.02)  # the dearest to run, so it must add the most
     discriminant: Pooling = Pooling(0.35, 30.0, 0.002)  # its normal model is overconfident
-    smoothing: Pooling = Pooling(1.2, 9.0, 0.002, replaces=0.6)
+    smoothing: Pooling = Pooling(1.2, 12.0, 0.002, replaces=0.6)
     predictions: Pooling = Pooling(1.0, 9.0, 0)
-    smoothed_predictions: Pooling = Pooling(3.0, 9.0, 0, replaces=0.7)
+    smoothed_predictions: Pooling = Pooling(3.0, 12.0, 0, replaces=0.7)
     # These two run on a supplied graph with features, where they repeat much of the diffusion.
     convolution: Pooling = Pooling(8.0, 2.0, 0, replaces=0.9)
     convolved_discriminant: Pooling = Pooling(0.35, 30.0, 0.002)
     refinements: int = 2
-    """Rounds of self-training and smoothing. A third gains under 0.1 point."""
+    """Rounds of self-training and smoothing, where no held-out label can say when to stop."""
+    most_refinements: int = 6
+    least_gain: float = 0.02
+    """Otherwise they go on while a round takes this many nats off the held-out loss."""
 
     folds: int = 4
     """More would leave the models more labels, but gain only 0.1 point."""
@@ -51,8 +57,10 @@ class Settings(NamedTuple):
     loss_floor: float = 0.03
     """Added to each probability in the log loss. On a curved class the graph is now and then sure
     and wrong, and without this a few such labels would cost it the lead."""
-    sharpness: float = 0.4
-    """The power on the final probabilities, before any held-out label: pooled models overlap."""
+    cooling: float = 0.5
+    """The usual last factor on fitted weights, since self-training makes the pool too sure."""
+    sharpness: float = 0.3
+    """The power on the final probabilities where no label can be held out to calibrate them."""
 
     firmness: float = 3.0
     """How hard known class shares pull on the probabilities, against the models' own offsets."""
@@ -61,8 +69,9 @@ class Settings(NamedTuple):
     prior_firmness: float = 20.0
     most_offset: float = 9.0
     """In nats. Shares move a doubtful border, and do not break into a clear cluster."""
-    data_strength: float = 4.0
-    """The labels a class that the unlabelled rows are worth, in estimating the shares."""
+    data_strength: float = 20.0
+    """The labels a class that the unlabelled rows are worth in estimating the shares, where the
+    graph is fully trusted. Where it is not, their probabilities mostly show the models' bias."""
     em_steps: int = 2
     """More would turn the models' own bias into class sizes."""
 
@@ -136,6 +145,10 @@ class Settings(NamedTuple):
     sparse_steps: int = 12
     pruning: float = 0.1
     """A sparse diffusion takes so many steps, and drops scores under this share of a row's best."""
+
+    def graph_trust(self, weights: Mapping[str, Any]) -> Any:
+        """The diffusion's weight as a share of its usual one, up to 1."""
+        return np.minimum(weights.get("diffusion", 0) / (self.diffusion.weight or 1), 1)
 
 
 SETTINGS = Settings()

@@ -59,7 +59,6 @@ def make_folds(method: Diffusion, task: Task, thinning: int, size: int) -> list[
     alpha = problem.alpha or 1 - 1 / (stretch * walk_length(len(graph), len(rows)))
 
     rough = SolverOptions(tol=min(10 * problem.solver.tol, 1e-3))
-
     guesses = sampled_guesses(task, graph)
 
     def make(number: int) -> Fold:
@@ -79,16 +78,18 @@ def make_plan(folds: list[Fold], task: Task) -> Plan:
     """Add the models in turn, and fit the pool's weights to the held-out labels after each."""
     settings, fitter = task.settings, _Fitter(folds, task.counts, task.settings)
     first = fitter.add(tuple(model for model in FROM_LABELS if model.applies(task)), {})
-    trust = np.minimum(first.get("diffusion", 0) / (settings.diffusion.weight or 1), 1)
+    trust = settings.graph_trust(first)
     weights, refiners = first, [model for model in REFINERS if model.applies(task)]
-    for _ in range(settings.refinements):
-        weights = first
+    for _ in range(settings.most_refinements if folds else settings.refinements):
+        before, weights = fitter.loss(weights), first
         for model in refiners:  # one that uses the graph is trusted as far as the graph is
             weights = fitter.add((model,), weights, trust if model.on_graph else 1)
+        if folds and before - fitter.loss(weights) < settings.least_gain:
+            break
     graph_trust = float(np.ravel(trust)[0])
     if not folds:
         return Plan(fitter.steps, graph_trust, settings.sharpness, {}, None)
-    proba = fitter.held.cross_fitted(*fitter.stacked(weights))
+    proba = fitter.held.cross_fitted(*fitter.stacked(fitter.cool(weights)))
     sharpness = fit_sharpness(proba, fitter.held.truth, settings)
     accuracy, held = fitter.held.accuracy(proba), _held_labels(folds, proba)
     return Plan(fitter.steps, graph_trust, sharpness, fitter.accuracies, accuracy, held)
@@ -116,9 +117,8 @@ class _Fitter:
             own = [fold.pool.task.candidates.on_host(fold.rows) for fold in folds]
             truth = np.concatenate([c.match(f.codes) for c, f in zip(own, folds, strict=True)])
             offsets = np.log(shares_from_counts(counts).mean).astype(np.float32)
-            offsets = np.vstack([c.look_up(offsets) for c in own])[
-                : 1 if own[0].codes is None else None
-            ]
+            if own[0].codes is not None:
+                offsets = np.vstack([each.look_up(offsets) for each in own])
             parts = np.arange(len(truth)) % _PARTS != np.arange(-1, _PARTS)[:, None]
             self.held = HeldOut(truth, offsets, parts)
 
@@ -126,15 +126,20 @@ class _Fitter:
         added = []
         for model in models:
             own = getattr(self.settings, model.name)
-            if own.weight and self._could_add(own.least_information, weights) and self._run(model):
+            # No model can take off more than the loss that remains.
+            if own.weight and self.loss(weights) >= own.least_information and self._run(model):
                 weights = {name: w * (1 - trust * own.replaces) for name, w in weights.items()}
                 weights[model.name] = own.weight * trust * np.ones(1 + _PARTS)
                 added.append(model)
-        return self._fit(tuple(added), weights)
+        return self._fit(tuple(added), weights, self.settings)
 
-    def _could_add(self, nats: float, weights: _Fits) -> bool:
-        """No model can take off more than the loss that remains."""
-        return not (self.folds and weights) or self.held.loss(*self.stacked(weights)) >= nats
+    def cool(self, weights: _Fits) -> _Fits:
+        """Fit one factor to all weights, which sets how far the models may overrule the prior."""
+        cooled = {name: weight * self.settings.cooling for name, weight in weights.items()}
+        return self._fit((), cooled, self.settings._replace(weight_spread=1e-3))
+
+    def loss(self, weights: _Fits) -> float:
+        return self.held.loss(*self.stacked(weights)) if self.folds and weights else np.inf
 
     def _run(self, model: Model) -> bool:
         """Run a model on the folds, and say whether it applies."""
@@ -148,15 +153,15 @@ class _Fitter:
         self.accuracies[name] = self.held.accuracy(self._scores[name])
         return True
 
-    def _fit(self, models: tuple[Model, ...], usual: _Fits) -> _Fits:
+    def _fit(self, models: tuple[Model, ...], usual: _Fits, settings: Settings) -> _Fits:
         """Fit the weights around their `usual` values, and drop the new models that do not pay."""
         weights = usual
         if self.folds:
-            found, information = fit_weights(self.held, *self.stacked(usual), self.settings)
+            found, information = fit_weights(self.held, *self.stacked(usual), settings)
             weights = dict(zip(usual, found.T, strict=True))
             for model in models:
                 nats = information[list(usual).index(model.name)]
-                if nats < getattr(self.settings, model.name).least_information and len(weights) > 1:
+                if nats < getattr(settings, model.name).least_information and len(weights) > 1:
                     del weights[model.name]
         paying = tuple(model for model in models if model.name in weights)
         self.steps.append(Step(paying, {name: float(w[0]) for name, w in weights.items()}))
