@@ -77,6 +77,7 @@ def gbssl() -> None:
 @option("--neighbors", type=click.IntRange(1), metavar="K", help="Links from each row.")
 @rows("--next", "to_label", default=10, help="Rows to mark as the best to label next.")
 @rows("--audit", "to_audit", default=0, help="Random rows to mark, for gbssl evaluate.")
+@option("--save", type=_OUTPUT, metavar="MODEL", help="Keep a model here, for gbssl predict.")
 def label(**options: Any) -> None:
     """Copy FILE, adding COLUMN_predicted, COLUMN_confidence, COLUMN_novelty and COLUMN_review.
 
@@ -88,6 +89,25 @@ def label(**options: Any) -> None:
     from gbssl.cli.label import LabelJob, label_file
 
     label_file(LabelJob(**options))
+
+
+@gbssl.command(short_help="Label new rows with a saved model.")
+@click.argument("model", type=_INPUT)
+@option("--out", "-o", required=True, type=_OUTPUT, help="The file to write.")
+@option("--embeddings", type=_INPUT, help="A .npy file of features, a row for each row.")
+@option("--embed", metavar="NAME", help="The pretrained model again, if it is not at hand.")
+@option("--no-cache", is_flag=True, help="Do not keep its vectors for the next run.")
+@option("--backend", type=click.Choice(["numpy", "cupy", "auto"]))
+@_source_options
+def predict(**options: Any) -> None:
+    """Copy FILE, adding COLUMN_predicted, COLUMN_confidence and COLUMN_novelty.
+
+    MODEL comes from gbssl label --target COLUMN --save MODEL. FILE needs the columns that the
+    model uses, in any order.
+    """
+    from gbssl.cli.predict import PredictJob, predict_file
+
+    predict_file(PredictJob(**options))
 
 
 @gbssl.command(short_help="Score the predictions in a file against its audit rows.")

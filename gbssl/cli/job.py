@@ -47,7 +47,7 @@ class Source:
         if self.no_header and self.header_row:
             raise click.UsageError("Give --no-header or --header-row, not both.")
 
-    def read_table(self, target: str | None) -> Table:
+    def read_table(self, target: str | None, least_rows: int = 2) -> Table:
         hints = Hints(
             column=target,
             header_row=0 if self.no_header else self.header_row,
@@ -56,7 +56,7 @@ class Source:
             encoding=self.encoding,
             sheet=self.sheet,
         )
-        return formats.read_table(self.file, hints)
+        return formats.read_table(self.file, hints, least_rows)
 
     def find_target(self, table: Table, target: str) -> int:
         if table.has_header and target.isdecimal() and target not in map(fold, table.names):
@@ -109,8 +109,8 @@ class Job(Source):
         """The .npy file that holds the features, if one does."""
         return self.file if is_array(self.file) else self.embeddings
 
-    def read_table(self, target: str | None) -> Table:
-        return super().read_table(target or next(iter(self.text), None))
+    def read_table(self, target: str | None, least_rows: int = 2) -> Table:
+        return super().read_table(target or next(iter(self.text), None), least_rows)
 
     def read_array(self, path: Path, rows: int | None) -> Any:
         array = formats.read_array(path)

@@ -13,6 +13,7 @@ from gbssl.cli.files import formats
 from gbssl.cli.files.table import Table
 from gbssl.cli.files.target import Target
 from gbssl.cli.job import Job, describe_table, is_array, labels_in, say
+from gbssl.cli.predict import save_model
 from gbssl.cli.review import COLUMNS, column_names, pick_for_review, result_columns
 from gbssl.cli.summary import summarise
 from gbssl.encoding import listing, plain
@@ -28,6 +29,14 @@ class LabelJob(Job):
     neighbors: int | None
     to_label: int
     to_audit: int
+    save: Path | None
+
+    def protect(self, *inputs: Path | None) -> None:
+        super().protect(*inputs)
+        if self.save:
+            formats.check_destination(self.save, inputs)
+            if self.save.resolve() in [path.resolve() for path in (self.out, self.plot) if path]:
+                raise ValueError(f"{self.save} is another output too. Give --save its own name.")
 
 
 def label_file(job: LabelJob) -> None:
@@ -51,6 +60,8 @@ def label_file(job: LabelJob) -> None:
         remarks.append(f"Keep its rows in the order of {job.array} for the next round.")
     say(f"Wrote {job.out}, {'refreshing' if is_refresh else 'adding'} {listing(names)}", *remarks)
     summarise(result, target, review, table.rows + table.first_row, names[-1])
+    if job.save:
+        save_model(result, target, table.names[place].strip(), job.save)
     if job.plot:
         from gbssl import plot
 

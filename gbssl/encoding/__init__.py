@@ -18,7 +18,7 @@ from gbssl.encoding.cells import (
 from gbssl.encoding.encoder import Encoder, encode, encoder_for
 from gbssl.encoding.layout import Column, describe
 from gbssl.encoding.numbers import MISSING, NOT_A_NUMBER, decimal_mark, is_number
-from gbssl.encoding.readers import Images, Texts
+from gbssl.encoding.readers import Images, Numbers, Texts
 from gbssl.encoding.saved import SavedEncoder
 from gbssl.encoding.tables import as_table, places
 from gbssl.encoding.terms import joined_tokens
@@ -32,6 +32,7 @@ __all__ = [
     "Document",
     "Encoder",
     "Images",
+    "Numbers",
     "SavedEncoder",
     "Texts",
     "as_table",

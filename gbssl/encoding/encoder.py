@@ -17,7 +17,7 @@ from gbssl.encoding.cells import cell_text, counted, fold, listing, plain, quote
 from gbssl.encoding.layout import Column, Encoded, fit_layout
 from gbssl.encoding.numbers import NOT_A_NUMBER, Parsed
 from gbssl.encoding.pretrained import Embedder, Model
-from gbssl.encoding.readers import Images, Texts
+from gbssl.encoding.readers import Images, Numbers, Texts
 from gbssl.encoding.roles import Role, find_role, left_out, text_role
 from gbssl.encoding.saved import Pretrained, SavedEncoder
 from gbssl.encoding.tables import Names, Table, as_table, places
@@ -131,12 +131,12 @@ class Encoder(TransformerMixin, BaseEstimator):
         if self.embed is not None:
             are_images = any(isinstance(column.reader, Images) for column in columns)
             pretrained = Pretrained.of(self.embed, are_images, self.backend)
-        return SavedEncoder(replace(self.layout_, columns=columns), pretrained)
+        return SavedEncoder(replace(self.layout_, columns=columns), pretrained, self.decimal)
 
     @classmethod
     def restored(cls, saved: SavedEncoder) -> Self:
         """If it had a pretrained model, it can read no rows until `attach` has been called."""
-        encoder = cls(embed=saved.pretrained)
+        encoder = cls(decimal=saved.decimal, embed=saved.pretrained)
         encoder.layout_ = saved.layout
         return encoder
 
@@ -146,6 +146,17 @@ class Encoder(TransformerMixin, BaseEstimator):
             self.embed = self.embed.confirmed(embed, self.backend)
         else:
             refuse_options("to a file that was made without a pretrained model", embed=embed)
+
+    def switch_decimal(self, mark: str) -> None:
+        """For rows from a file with this decimal mark. A column that had its own mark keeps it."""
+        old, self.decimal = (None, self.decimal or "."), mark
+        columns = tuple(
+            replace(column, reader=replace(column.reader, decimal=mark))
+            if isinstance(column.reader, Numbers) and column.reader.decimal in old
+            else column
+            for column in self.layout_.columns
+        )
+        self.layout_ = replace(self.layout_, columns=columns)
 
     def __str__(self) -> str:
         return "\n".join(self.layout_.describe()) if self.is_fitted else repr(self)

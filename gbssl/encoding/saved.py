@@ -94,3 +94,4 @@ def _in_cache(name: str | None) -> Path | None:
 class SavedEncoder:
     layout: Layout
     pretrained: Pretrained | None
+    decimal: str | None

@@ -1,11 +1,11 @@
 """The classes in the user's own values, for labelling new rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gbssl._support import stored
-from gbssl.inputs.labels import Labels
+from gbssl.inputs.labels import Labels, as_vector
 
 
 @stored("classes")
@@ -17,8 +17,17 @@ class Classes(NamedTuple):
     """The name of the column of labels, if it is known."""
 
     @classmethod
-    def of(cls, labels: Labels) -> "Classes":
-        return cls(np.asarray(labels.classes), labels.marker)
+    def of(cls, labels: Labels, target: str | None = None, values: Any = None) -> "Classes":
+        """`values` stand for the classes, in their order."""
+        if not isinstance(target, str | None):
+            raise ValueError(f"target must be the name of a column; got {target!r:.60}.")
+        if values is None:
+            return cls(np.asarray(labels.classes), labels.marker, target)
+        if len(values := as_vector(values, "classes")) != len(labels.classes):
+            raise ValueError(
+                f"classes has {len(values):,} values, and the result {len(labels.classes):,}."
+            )
+        return cls(values, np.array([None]), target)
 
     def check(self) -> None:
         if self.values.ndim != 1 or self.marker.shape != (1,):

@@ -25,23 +25,24 @@ class Model:
     ----------
     classes : array of shape (c,)
         Sorted; the columns of `predict_proba`.
+    columns : tuple of str or None
+        The names of the columns that it reads, if they have any.
+    target : str or None
+        The name of the column of labels, if one was saved.
     encoder : Encoder or None
         What turns raw rows into features.
     """
 
     def __init__(self, predictor: Predictor, classes: Classes, encoder: "Encoder | None") -> None:
         self._predictor, self._classes, self._backend = predictor, classes, predictor.backend
-        self.classes, self.encoder = classes.values.copy(), encoder
+        self.classes, self.target, self.encoder = classes.values.copy(), classes.target, encoder
+        self.columns = predictor.fitted.schema.columns
+        if encoder:
+            self.columns = tuple(c.name for c in encoder.layout_.columns if c.reader)
 
     def predict(self, X_new: Any) -> Array:
         """(m,) labels. A row that no label reaches gets the marker that `y` had for no label."""
-        backend = self._backend
-
-        def best(block: Block) -> Array:
-            proba = block.proba
-            return backend.xp.where(backend.row_peaks(proba) > 0, proba.argmax(axis=1), -1)
-
-        codes, home = self._predict(X_new, best)
+        codes, home = self._predict(X_new, lambda block: block.codes)
         return deliver(self._classes.decode(to_host(codes)), home)
 
     def predict_proba(self, X_new: Any) -> Array:
@@ -58,6 +59,18 @@ class Model:
         """(m,), from 0 to 1: how likely each row is to belong to none of the classes."""
         dtype = self._predictor.fitted.dtype
         return deliver(*self._predict(X_new, lambda block: block.novelty.astype(dtype)))
+
+    def assess(self, X_new: Any) -> tuple[Array, Array, Array]:
+        """In one pass, each row's position in `classes` or -1, its confidence and its novelty."""
+        backend, uniform, dtype = self._backend, 1 / len(self.classes), self._predictor.fitted.dtype
+
+        def figures(block: Block) -> Array:
+            peaks = backend.xp.maximum(backend.row_peaks(block.proba), uniform)
+            parts = block.codes, peaks, block.novelty
+            return backend.xp.stack([part.astype(np.float64) for part in parts], axis=1)
+
+        codes, confidence, novelty = deliver(*self._predict(X_new, figures)).T
+        return codes.astype(np.int64), confidence.astype(dtype), novelty.astype(dtype)
 
     def _predict(self, X_new: Any, read: Callable[[Block], Array]) -> tuple[Array, Backend]:
         parts: list[Array] = []

@@ -98,6 +98,11 @@ class Block(NamedTuple):
     """Zero in a row that no label reaches."""
     novelty: Array
 
+    @property
+    def codes(self) -> Array:
+        backend, proba = backend_of(self.proba), self.proba
+        return backend.xp.where(backend.row_peaks(proba) > 0, proba.argmax(axis=1), -1)
+
 
 class Predictor:
     """`Fitted` values, made ready once for any number of calls."""

@@ -274,15 +274,17 @@ class Result:
         """(m,): `novelty` for new rows."""
         return self._whole_model.predict_novelty(X_new)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(
+        self, path: str | os.PathLike[str], *, target: str | None = None, classes: Any = None
+    ) -> None:
         """Write all that `predict` needs to `path`, whole or not at all, for `gbssl.load`.
 
-        The file holds a point for each distinct row, so guard it as you do the data.
+        The file holds a point for each distinct row, so guard it as you do the data. `target`
+        names the column of labels, and `classes` gives a value to use for each of the result's.
         """
-        space = self._space
+        space, named = self._space, Classes.of(self._given, target, classes)
         with space.backend.session():
-            parts = self._whole, space.kept_index, Classes.of(self._given), space.features.encoder
-            storage.save(path, *parts)
+            storage.save(path, self._whole, space.kept_index, named, space.features.encoder)
 
     @property
     def _space(self) -> Space:

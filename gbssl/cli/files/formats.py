@@ -39,14 +39,15 @@ def _module(path: Path) -> ModuleType:
     return import_module(f"gbssl.cli.files.{format_of(path)}")
 
 
-def read_table(path: Path, hints: Hints) -> Table:
+def read_table(path: Path, hints: Hints, least_rows: int = 2) -> Table:
     for hint, (option, formats) in _OPTIONS.items():
         if format_of(path) not in formats and getattr(hints, hint) is not None:
             raise ValueError(f"{option} does not apply to {path.suffix} files.")
     check_bytes(path, path.stat().st_size)
     table = _module(path).read(path, hints)
-    if len(table.rows) < 2:
-        raise ValueError(f"{path} has {counted(len(table.rows), 'row')} of data; 2 are needed.")
+    if len(table.rows) < least_rows:
+        found, verb = counted(len(table.rows), "row"), "is" if least_rows == 1 else "are"
+        raise ValueError(f"{path} has {found} of data; {least_rows} {verb} needed.")
     return table
 
 
