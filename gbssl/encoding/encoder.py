@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from gbssl._support import ColumnWarning, InputError, Progress, check_choice, refuse_options, warn
 from gbssl.backends import Array
 from gbssl.encoding.cells import cell_text, counted, fold, listing, plain, quoted
-from gbssl.encoding.layout import Column, Encoded, fit_layout
+from gbssl.encoding.layout import Column, Encoded, Layout, fit_layout
 from gbssl.encoding.numbers import NOT_A_NUMBER, Parsed
 from gbssl.encoding.pretrained import Embedder, Model
 from gbssl.encoding.readers import Images, Numbers, Texts
@@ -70,6 +70,8 @@ class Encoder(TransformerMixin, BaseEstimator):
     >>> encoder.transform({"height": [4.0]})
     array([[2.]], dtype=float32)
     """
+
+    layout_: Layout
 
     def __init__(
         self,

@@ -97,7 +97,7 @@ def test_the_gpu_is_asked_for_with_the_cupy_back_end(backend, monkeypatch):
 
 
 @needs_models
-def test_texts_get_the_models_own_vectors():
+def test_texts_get_the_models_own_vectors(tmp_path):
     from sentence_transformers import SentenceTransformer
 
     texts, truth = flat(QUERIES)
@@ -107,6 +107,11 @@ def test_texts_get_the_models_own_vectors():
     np.testing.assert_allclose(result.graph.space.features.values, vectors, atol=1e-5)
     assert result.labels.tolist() == truth
     assert result.predict(["Is it sunny outside?"]).tolist() == ["rain"]
+    result.save(path := tmp_path / "model.npz")
+    for model in gbssl.load(path), gbssl.load(path, embed=ENGLISH):
+        assert model.predict(["Is it sunny outside?"]).tolist() == ["rain"]
+    with pytest.raises(ValueError, match="other vectors"):
+        gbssl.load(path, embed=MULTILINGUAL)
 
 
 @needs_models
@@ -133,6 +138,8 @@ def test_images(tmp_path):
     options = ["-t", "kind", "--embed", VISION, "--no-cache", "--neighbors", "3"]
     assert run(["label", str(tmp_path / "in.csv"), "-o", str(tmp_path / "out.csv"), *options]) == 0
     assert pd.read_csv(tmp_path / "out.csv").kind_predicted.tolist() == result.labels.tolist()
+    result.save(tmp_path / "model.npz")
+    assert gbssl.load(tmp_path / "model.npz").predict(paths).tolist() == result.labels.tolist()
     (tmp_path / "broken.png").write_text("no image")
     for name in "broken.png", "absent.png":
         with pytest.raises(ValueError, match=f"Cannot read the image .*{name}"):

@@ -60,6 +60,7 @@ def reloaded(result, folder, **options):
 def assert_same_answers(model, result, new):
     assert_array_equal(model.predict_proba(new), result.predict_proba(new), strict=True)
     assert_array_equal(model.predict(new), result.predict(new), strict=True)
+    assert_array_equal(model.predict_novelty(new), result.predict_novelty(new), strict=True)
 
 
 @pytest.mark.parametrize(
@@ -185,6 +186,20 @@ def test_classes_keep_their_values(classes, marker, tmp_path):
     assert labels.tolist()[:2] == classes
 
 
+def test_other_values_can_stand_for_the_classes(tmp_path):
+    result, path = gbssl.propagate(X, Y), tmp_path / "model.npz"
+    result.save(path, target="kind", classes=["c", "b", "a"])
+    model = gbssl.load(path)
+    codes, confidence, novelty = model.assess(NEW)
+    assert model.target == "kind"
+    assert_array_equal(codes, result.predict(NEW))
+    assert_array_equal(model.predict(NEW), np.array(["c", "b", "a"])[codes])
+    assert_array_equal(confidence, result.predict_proba(NEW).max(axis=1))
+    assert_array_equal(novelty, result.predict_novelty(NEW))
+    with pytest.raises(ValueError, match="2 values, and the result 3"):
+        result.save(path, classes=["a", "b"])
+
+
 def test_a_class_that_no_file_can_hold_is_refused(tmp_path):
     y = pd.cut(X[:, 0], 2).astype(object)
     with pytest.raises(ValueError, match=r"cannot hold Interval"):
@@ -285,8 +300,8 @@ def test_every_array_is_checked_against_the_others(entries, tmp_path):
             with suppress(ValueError):
                 model = gbssl.load(changed(tmp_path, entries, **{name: fault}))
                 accepted[name.rpartition(".")[2]] = model
-    # These lead to no false index: an unused array, one tree fewer, or no point for a gap.
-    assert set(accepted) <= {"mean", "columns", "roots", "points"}
+    # These lead to no false index: an unused array, or one tree, knot or category fewer.
+    assert set(accepted) <= {"mean", "columns", "roots", "curve", "points"}
     assert all(np.isfinite(model.predict_proba(table(1)[0])).all() for model in accepted.values())
 
 

@@ -35,7 +35,9 @@ class Novelty:
     means: ClassMeans | None
     own: OwnScore
     curve: np.ndarray
-    """The log odds at evenly spaced scores."""
+    """The log odds at evenly spaced scores, from `lowest` to `highest`."""
+    lowest: float = float(_KNOTS[0])
+    highest: float = float(_KNOTS[-1])
 
     def at(self, rows: Array) -> Self:
         """For new rows, whose neighbours are numbered by their place among these old `rows`."""
@@ -51,12 +53,13 @@ class Novelty:
 
         def novelty(points: Points, rows: slice, near: Array, weights: Array) -> Array:
             scores = (weights * self.shared[near]).sum(axis=1)
-            return _along(curve, scores + self.own(measure(points, rows)) if measure else scores)
+            scores = scores + self.own(measure(points, rows)) if measure else scores
+            return _along(curve, scores, self.lowest, self.highest)
 
         return novelty
 
     def check(self) -> None:
-        if self.curve.shape != _KNOTS.shape:
+        if len(self.curve) < 2 or self.lowest >= self.highest:
             raise ValueError("impossible novelty")
 
 
@@ -73,7 +76,7 @@ def fit_novelty(task: Task, proba: Array, folds: list[Fold], power: float) -> No
     # A fold has other rows and fewer labels, so only its ranks carry over.
     ranks = np.concatenate([np.zeros(0, int), *backend.map(held_out_ranks, folds)])
     curve = fit_curve(scores, scores[ranks], task.settings)
-    values = _along(backend.upload(curve), found.scores)
+    values = _along(backend.upload(curve), found.scores, _KNOTS[0], _KNOTS[-1])
     values[backend.upload(task.rows)] = 0
     return Novelty(task.alike_in_copies(values), found.shared, found.means, found.own, curve)
 
@@ -97,9 +100,10 @@ def fit_curve(scores: np.ndarray, held_out: np.ndarray, settings: Settings) -> n
     return (np.log(q + 1e-15) - np.log(np.maximum(1 - q, 1e-15))).astype(np.float32)
 
 
-def _along(curve: Array, scores: Array) -> Array:
+def _along(curve: Array, scores: Array, lowest: float, highest: float) -> Array:
     xp = backend_of(scores).xp
-    places = xp.clip((scores - _KNOTS[0]) / (_KNOTS[1] - _KNOTS[0]), 0, len(curve) - 1.001)
+    step = (highest - lowest) / (len(curve) - 1)
+    places = xp.clip((scores.astype(np.float64) - lowest) / step, 0, len(curve) - 1.001)
     left = places.astype(np.int32)
     log_odds = curve[left] + (places - left) * (curve[left + 1] - curve[left])
     return (1 / (1 + xp.exp(-log_odds))).astype(np.float32)

@@ -26,6 +26,7 @@ class ClassMeans:
     scaling: Scaling
     means: np.ndarray
     """(d, c), of the scaled points."""
+    least_square: float = _LEAST_SQUARE
 
     @classmethod
     def fit(cls, task: Task) -> "ClassMeans | None":
@@ -51,7 +52,7 @@ class ClassMeans:
         def measure(points: Points, rows: slice) -> Array:
             block = scaled(points, rows)
             squares = backend.squared_norms(block) - backend.row_peaks(block @ doubled - lengths)
-            return xp.log(xp.clip(squares, 0, 1e30) + _LEAST_SQUARE).astype(np.float32)
+            return xp.log(xp.clip(squares, 0, 1e30) + self.least_square).astype(np.float32)
 
         return measure
 
