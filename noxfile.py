@@ -79,6 +79,14 @@ def accuracy(session):
     session.run("python", "-m", "benchmarks.accuracy", *session.posargs)
 
 
+@nox.session
+def starts(session):
+    """Starting from guesses, class names, positives or a network; name any to run only those."""
+    install(session, "test")
+    session.install("-e", ".[embed]")
+    session.run("python", "-m", "benchmarks.starts", *session.posargs)
+
+
 def script(name, description):
     def run(session):
         install(session, "test")

@@ -34,7 +34,7 @@ def load(name: str) -> tuple[Any, np.ndarray]:
         return X[:20_000].copy(), y[:20_000]
     if name == "fashion" and FASHION_FOLDER.is_dir():
         X, y = _read_idx("images-idx3", header=16).reshape(-1, 784), _read_idx("labels-idx1", 8)
-    elif _path(name).is_file():
+    elif path_of(name).is_file():
         X, y = _read_npz(name)
     else:
         X, y = _download(name)
@@ -46,7 +46,7 @@ def load_graph(name: str) -> tuple[sp.csr_array, np.ndarray, dict[str, np.ndarra
 
     The split maps "train", "val" and "test" to row numbers. A class of -1 is unknown.
     """
-    with np.load(_path(name)) as stored:
+    with np.load(path_of(name)) as stored:
         y = stored["y"].astype(np.int64)
         edges = stored["edges"]
         split = {part: stored[part] for part in ("train", "val", "test")}
@@ -64,7 +64,7 @@ def draw_labels(y: np.ndarray, count: int, seed: int) -> np.ndarray:
     return given
 
 
-def _path(name: str) -> Path:
+def path_of(name: str) -> Path:
     return Path(os.environ.get("GBSSL_DATA", "data")) / f"{name}.npz"
 
 
@@ -76,7 +76,7 @@ def _read_idx(kind: str, header: int) -> np.ndarray:
 
 
 def _read_npz(name: str) -> tuple[Any, np.ndarray]:
-    with np.load(_path(name)) as stored:
+    with np.load(path_of(name)) as stored:
         if "X" not in stored:
             parts = stored["data"], stored["indices"], stored["indptr"]
             return sp.csr_array(parts, shape=tuple(stored["shape"])), stored["y"]
@@ -93,7 +93,7 @@ def _download(name: str) -> tuple[Any, np.ndarray]:
         posts = fetch_20newsgroups(subset="all")
         return CountVectorizer().fit_transform(posts.data), posts.target
     if name not in OPENML_IDS:
-        raise FileNotFoundError(f"{_path(name)} is missing; set GBSSL_DATA to its folder.")
+        raise FileNotFoundError(f"{path_of(name)} is missing; set GBSSL_DATA to its folder.")
     X, y = fetch_openml(data_id=OPENML_IDS[name], return_X_y=True, as_frame=False)
     complete = ~np.isnan(X).any(axis=1)
     return X[complete].astype(np.float32), np.unique(y[complete], return_inverse=True)[1]

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from gbssl import _startup  # noqa: F401  (first, since the rest takes a while)
-from gbssl._api import knn, knn_graph, pca, propagate, svd
+from gbssl._api import knn, knn_graph, pca, propagate, similarity, svd
 from gbssl.decomposition import kernel_pca
 from gbssl.graph import Graph
 from gbssl.lsi import lsi
@@ -29,6 +29,7 @@ __all__ = [
     "neumann_bound",
     "pca",
     "propagate",
+    "similarity",
     "svd",
 ]
 

@@ -17,6 +17,8 @@ _PYTHON_WORDS = {
     "text_option": "text=",
     "embed_option": "embed=",
     "predictions": "predictions",
+    "descriptions": "descriptions",
+    "one_class": " To rank all rows by their likeness to these, use gbssl.similarity.",
 }
 
 

@@ -15,6 +15,7 @@ from gbssl.encoding.cells import (
     plain,
     quoted,
 )
+from gbssl.encoding.descriptions import described
 from gbssl.encoding.encoder import Encoder, encode, encoder_for
 from gbssl.encoding.layout import Column, describe
 from gbssl.encoding.numbers import MISSING, NOT_A_NUMBER, decimal_mark, is_number
@@ -44,6 +45,7 @@ __all__ = [
     "counted",
     "decimal_mark",
     "describe",
+    "described",
     "distinct",
     "encode",
     "encoder_for",

@@ -250,7 +250,12 @@ class Encoder(TransformerMixin, BaseEstimator):
         if are_images := isinstance(column.reader, Images):
             paths = ("" if fold(cell) in NOT_A_NUMBER else cell.strip() for cell in cells)
             cells = [path and os.path.join(self.folder or "", path) for path in paths]
-        return Embedder(self.embed, self.backend, self.cache)(cells, are_images)
+        return self.embedder(cells, are_images)
+
+    @property
+    def embedder(self) -> Embedder:
+        assert self.embed is not None
+        return Embedder(self.embed, self.backend, self.cache)
 
 
 def encoder_for(given: Encoder | None, embed: Model | None, backend: str | None) -> Encoder:

@@ -22,7 +22,7 @@ from gbssl.inputs.frames import (
     with_columns,
 )
 from gbssl.inputs.guesses import Guesses, as_guesses
-from gbssl.inputs.ids import as_index, distinct_ids, rows_of
+from gbssl.inputs.ids import as_index, as_rows, distinct_ids, rows_of
 from gbssl.inputs.labels import (
     DEFAULT_MARKERS,
     Labels,
@@ -52,6 +52,7 @@ __all__ = [
     "as_index",
     "as_labels",
     "as_prior",
+    "as_rows",
     "as_vector",
     "cells_of",
     "column_names",

@@ -1,6 +1,7 @@
 """Guesses: what another model or a rule says of each row. Unlike labels, they may be overruled."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,20 @@ class Guesses:
     proba: Any
     """(n, c) float32 CSR on the host. A row sums to 1, or is empty if it has no guess."""
 
-    @property
+    @classmethod
+    def of(cls, table: np.ndarray, names: list[Any], labels: Labels) -> "Guesses":
+        """From a row of probabilities for each row, with a column for each of some classes."""
+        table, columns = _probabilities(table), labels.with_classes(names, None)[1]
+        return cls._at(table.data, table.row, columns[table.col], labels)
+
+    @classmethod
+    def _at(
+        cls, values: np.ndarray, rows: np.ndarray, codes: np.ndarray, labels: Labels
+    ) -> "Guesses":
+        shape = len(labels.given), len(labels.classes)
+        return cls(HOST.sparse.csr_array((values.astype(np.float32), (rows, codes)), shape=shape))
+
+    @cached_property
     def codes(self) -> np.ndarray:
         """Each row's likeliest class, and -1 where it has no guess."""
         return np.where(np.diff(self.proba.indptr) > 0, self.proba.argmax(axis=1), -1)
@@ -54,10 +68,9 @@ def as_guesses(
     try:
         check_classes(labels.classes, len(labels.rows) + table.nnz, n, unlabeled)
     except InputError as error:
-        raise error.worded(Y="The set of labels and guesses") from None
+        raise error.worded(Y="The set of labels and guesses", one_class="") from None
     rows = table.row if places is None else places[table.row]
-    entries = table.data.astype(np.float32), (rows, columns[table.col])
-    return labels, Guesses(HOST.sparse.csr_array(entries, shape=(n, len(labels.classes))))
+    return labels, Guesses._at(table.data, rows, columns[table.col], labels)
 
 
 def _is_table(values: Any) -> bool:

@@ -65,3 +65,23 @@ def keyed_rows(
         return None, data
     ids = np.arange(rows) if index is None else distinct_ids(index, "The index of X")
     return rows_of(ids, distinct_ids(keys, name), name), data
+
+
+def as_rows(rows: Any, count: int, ids: np.ndarray | None) -> np.ndarray:
+    """Distinct row numbers, from a mask, from `ids` if there are any, or from row numbers."""
+    rows = as_index(rows if np.iterable(rows) and not isinstance(rows, str) else [rows])
+    if rows.dtype.kind == "b":
+        if len(rows) != count:
+            raise ValueError(f"rows is a mask of {len(rows):,} entries, and X has {count:,} rows.")
+        found = np.flatnonzero(rows.to_numpy(bool, na_value=False))
+    elif ids is not None:
+        found = rows_of(ids, rows, "rows")
+    elif len(rows) and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= count):
+        raise ValueError(f"rows must be a mask, or some row numbers from 0 to {count - 1}.")
+    else:
+        found = rows.to_numpy(np.intp)
+    if not len(found):
+        raise ValueError("rows is empty: name at least one row for the others to be like.")
+    if len(found) == count > 2 and found.max() == 1:
+        raise ValueError("rows holds 0 or 1 for every row. To mean a mask, pass rows == 1.")
+    return np.unique(found)

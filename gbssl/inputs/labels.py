@@ -280,7 +280,7 @@ def check_classes(classes: np.ndarray, labelled: int, rows: int, unlabeled: Any)
     if count == 1:
         raise InputError(
             "{Y} has only one class, {value!r}, and at least two are needed. The marker for no "
-            "label is {markers}; if that is a class, {change_marker}.",
+            "label is {markers}; if that is a class, {change_marker}.{one_class}",
             value=classes.tolist()[0],
             **named,
         )

@@ -9,6 +9,7 @@ from gbssl.methods.auto import (
     Pooled,
     PoolPredictor,
     label_doubt,
+    likeness,
     run_auto,
 )
 from gbssl.methods.base import Columns, Method, Problem
@@ -50,6 +51,7 @@ __all__ = [
     "Ranking",
     "Resolvent",
     "label_doubt",
+    "likeness",
     "rank",
     "run_auto",
     "run_method",

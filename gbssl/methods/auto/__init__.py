@@ -5,6 +5,7 @@ from gbssl.methods.auto.novelty import Novelty
 from gbssl.methods.auto.pipeline import run_auto
 from gbssl.methods.auto.pooled import HeldLabels, ModelReport, Pooled
 from gbssl.methods.auto.predictor import ClassTable, PoolPredictor
+from gbssl.methods.auto.similarity import likeness
 
 __all__ = [
     "ClassTable",
@@ -14,5 +15,6 @@ __all__ = [
     "PoolPredictor",
     "Pooled",
     "label_doubt",
+    "likeness",
     "run_auto",
 ]

@@ -30,7 +30,7 @@ def start_from_guesses(
         proba = HOST.sparse.diags_array(np.float32(~is_labelled)) @ proba
         own = settings.predictions  # no label can now correct its weight, so that starts low
         settings = settings._replace(predictions=own._replace(weight=settings.unchecked_weight))
-    trust = _credibility(guesses.proba, labels)
+    trust = _trust(guesses.proba, labels)
     known = max(float((labels.counts > 0).mean()), settings.seed_weight)
     usual = {}
     for model in FROM_LABELS:
@@ -51,11 +51,12 @@ def _support(guesses: Guesses, spread: Any) -> np.ndarray:
     return own / np.maximum(spread.sum(axis=1), 1e-30)
 
 
-def _credibility(proba: Any, labels: Labels) -> float:
-    """The probability that the guesses say anything of the labels, relative to 1/2, up to 1.
+def _trust(proba: Any, labels: Labels) -> float:
+    """The share of their usual weight that the labels leave the guesses, up to 1.
 
     Under a hit rate h, a label has the likelihood h p + (1 - h) q, where p is the row's guess and
-    q the mean guess. Useless guesses have h = 0. No label needs holding out for this.
+    q the mean guess. Trust falls as the labels make h = 0 likelier than it was, and as they lower
+    the mean of the other rates. No label needs holding out for this.
     """
     has_guess = np.diff(proba.indptr)[labels.rows] > 0
     if not has_guess.any():
@@ -64,7 +65,9 @@ def _credibility(proba: Any, labels: Labels) -> float:
     ratios = proba[rows, codes] / (proba[rows].mean(axis=0)[codes] + 1e-9)
     log_odds = np.log(_HIT_RATES * ratios + 1 - _HIT_RATES).sum(axis=1)
     odds = np.exp(log_odds.clip(-20, 20)).mean()
-    return float(min(2 * odds / (1 + odds), 1))
+    posterior = np.exp(log_odds - log_odds.max())
+    rate = np.average(_HIT_RATES[:, 0], weights=posterior) / _HIT_RATES.mean()
+    return float(min(2 * odds / (1 + odds), 1) * min(rate, 1) ** 2)
 
 
 def _were_fitted(support: np.ndarray, is_labelled: np.ndarray, settings: Settings) -> bool:

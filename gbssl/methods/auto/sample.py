@@ -27,7 +27,7 @@ def sample_size(classes: int, settings: Settings) -> int:
 
 
 def sampled_features(
-    graph: Graph, labelled: np.ndarray, size: int, settings: Settings
+    graph: Graph, labelled: np.ndarray, size: int, convolution: Settings | None
 ) -> Features | None:
     """The graph's features. Their sample has the `labelled` rows, and `size` in even steps."""
     if (space := graph.space) is None or len(space.points) < 2:
@@ -39,8 +39,8 @@ def sampled_features(
     points = _view(space.points, sample)
     encoding = space.features.encoding
     convolved = None
-    if space.is_supplied:
-        rows = graph.prepared("convolved", lambda: convolved_points(graph, settings))
+    if space.is_supplied and convolution:
+        rows = graph.prepared("convolved", lambda: convolved_points(graph, convolution))
         convolved = _view(rows, sample)
     return Features(raw, points, copies, sample, encoding.terms if encoding else 0, convolved)
 

@@ -79,6 +79,8 @@ class Settings(NamedTuple):
     """Of a row's weakest density: what arrives from every class says nothing."""
     ridge_penalty: float = 1.0
     """For rows of unit length. Accuracy is flat from 0.3 to 3."""
+    ridge_balance: float = 0.5
+    """A label weighs its class's count to minus this power: halfway to classes of equal weight."""
     trees: int = 128
     """Shared out among the folds, and as many again for all rows."""
     tree_columns: int = 128

@@ -35,7 +35,7 @@ def fit(task: Task, reads: Literal["raw", "points"] | None = None) -> LinearMode
     used = np.unique(Z.indices) if labelled.is_sparse else np.flatnonzero(scale)
     Z, classes = Z[:, used], task.candidates.classes
 
-    weights = (np.bincount(codes)[codes] ** -0.5).astype(np.float32)
+    weights = (np.bincount(codes)[codes] ** -task.settings.ridge_balance).astype(np.float32)
     weights /= weights.mean()
     mean, transposed, shape = weights @ Z / len(rows), Z.T, (len(used), classes)
 
