@@ -163,9 +163,10 @@ class Result:
 
     def suggest(self, m: int) -> Array:
         """The `m` rows that are most worth labelling next, spread over the doubtful regions."""
-        confidence = to_host(self.confidence).astype(np.float64)
+        m, trust = check_count("m", m), self._default.graph_trust
+        confidence, novelty = to_host(self.confidence).astype(np.float64), to_host(self.novelty)
         with self._method.backend.session():
-            return self._deliver(best_to_label(self._method, confidence, check_count("m", m)))
+            return self._deliver(best_to_label(self._method, confidence, novelty, trust, m))
 
     @cached_property
     def doubt(self) -> Array:

@@ -15,18 +15,38 @@ _CANDIDATE_ROWS = 10**7
 _BASE_DOUBT = 0.1  # even a confident row may belong to a class that has no label yet
 
 
-def best_to_label(method: Method, confidence: np.ndarray, count: int) -> np.ndarray:
+def best_to_label(
+    method: Method, confidence: np.ndarray, novelty: np.ndarray, graph_trust: float, count: int
+) -> np.ndarray:
+    """A share `graph_trust` of the picks go by the graph, and the others are drawn by doubt alone.
+
+    Drawing keeps the labels nearly as varied as the rows, which the least sure rows are not.
+    """
+    n, given, space = len(method.graph), method.labels.rows, method.graph.space
+    count = min(count, n - len(given))
+    rng = np.random.default_rng([method.problem.solver.seed, len(given)])
+    doubt = 1 - confidence * (1 - novelty)
+    if space is not None and space.features.blank is not None:
+        doubt[space.features.blank] = 0  # a label there would teach nothing
+    picks = _by_graph(method, doubt + _BASE_DOUBT, count, graph_trust, rng)
+    keys = rng.exponential(size=n) / (doubt**2 + 1e-9)  # the least are a weighted sample
+    keys[np.r_[given, picks]] = np.inf
+    return np.r_[picks, np.argsort(keys)[: count - len(picks)]]
+
+
+def _by_graph(
+    method: Method, doubt: np.ndarray, count: int, share: float, rng: np.random.Generator
+) -> np.ndarray:
     """Greedily, the rows whose own mass would take over the most doubtful rows.
 
     Shares count squared, which prefers a firm hold on a cluster to a weak one on its surroundings.
     A pick's mass then counts as if it were labelled, which steers the next picks elsewhere.
     """
     n, given = len(method.graph), method.labels.rows
-    count = min(count, n - len(given))
-    rng = np.random.default_rng(method.problem.solver.seed)
     survey = Survey(method, tol=0.03, steps=min(max(n / (len(given) + count) / 15, 6), 50))
-    degrees, doubt = to_host(survey.degrees), 1 - confidence + _BASE_DOUBT
+    degrees, count = to_host(survey.degrees), math.ceil(share * count)
     picks = _in_unlabelled_components(method, degrees, count)
+    picks = picks[doubt[picks] > _BASE_DOUBT]
     judges = np.sort(rng.choice(n, min(n, _JUDGES), replace=False))
     affordable = int(np.clip(_CANDIDATE_ROWS // n, *_CANDIDATES))
     for batch in spans(count - len(picks), max(_ROUND, count // 8)):

@@ -12,6 +12,7 @@ import numpy as np
 
 from gbssl._support import stored
 from gbssl.backends import Array, Backend, backend_of, move, to_host
+from gbssl.methods.auto.flattening import tempered
 from gbssl.methods.auto.outlyingness import ClassMeans, OwnScore, outlyingness, quantiles
 from gbssl.methods.auto.pool import Fold
 from gbssl.methods.auto.settings import Settings
@@ -20,7 +21,7 @@ from gbssl.neighbors import Points
 
 _KNOTS = np.linspace(-8, 24, 129)  # the scores at which the curve is kept
 _THRESHOLDS = np.linspace(0, 12, 49)
-_SLOPES = np.array([1.5, 3.0])
+_SLOPES = np.array([1.0, 2.0, 4.0])
 
 
 @stored("novelty", values="n", shared="n", curve="k")
@@ -63,8 +64,8 @@ class Novelty:
             raise ValueError("impossible novelty")
 
 
-def fit_novelty(task: Task, proba: Array, folds: list[Fold], power: float) -> Novelty:
-    """`power` calibrates the folds' probabilities, as `proba` is."""
+def fit_novelty(task: Task, proba: Array, folds: list[Fold], power: float) -> tuple[Novelty, float]:
+    """Also gives the mean novelty of held-out labels. `power` calibrates the folds' pools."""
     backend, found = task.graph.backend, outlyingness(task, proba)
     scores = quantiles(found.scores)
 
@@ -78,7 +79,9 @@ def fit_novelty(task: Task, proba: Array, folds: list[Fold], power: float) -> No
     curve = fit_curve(scores, scores[ranks], task.settings)
     values = _along(backend.upload(curve), found.scores, _KNOTS[0], _KNOTS[-1])
     values[backend.upload(task.rows)] = 0
-    return Novelty(task.alike_in_copies(values), found.shared, found.means, found.own, curve)
+    novelty = Novelty(task.alike_in_copies(values), found.shared, found.means, found.own, curve)
+    at_labels = _along(curve, scores[ranks], _KNOTS[0], _KNOTS[-1])
+    return novelty, float(at_labels.mean()) if folds else 0.0
 
 
 def fit_curve(scores: np.ndarray, held_out: np.ndarray, settings: Settings) -> np.ndarray:
@@ -107,32 +110,3 @@ def _along(curve: Array, scores: Array, lowest: float, highest: float) -> Array:
     left = places.astype(np.int32)
     log_odds = curve[left] + (places - left) * (curve[left + 1] - curve[left])
     return (1 / (1 + xp.exp(-log_odds))).astype(np.float32)
-
-
-def flatten(proba: Array, novelty: Array) -> Array:
-    """Mix each row, in place, with the uniform distribution. The classes keep their order."""
-    share = 0.999 * novelty[:, None]
-    proba *= 1 - share
-    proba += share / proba.shape[1]
-    return proba
-
-
-def flattening_for_prior(task: Task, proba: Array, novelty: Array) -> float:
-    """The largest factor on novelty, up to 1, under which the mean probabilities hardly move."""
-    xp, matrix = task.graph.backend.xp, task.candidates.matrix
-    sizes = to_host(xp.ones_like(novelty) @ matrix(proba))
-    moves = to_host(novelty @ matrix(1 / proba.shape[1] - proba))
-    return 1 / max(float((np.abs(moves) / (sizes + 1)).max()) / task.settings.prior_drift, 1)
-
-
-def tempered(proba: Array, power: float) -> Array:
-    """proba^power, scaled in place to sum to 1 in each row."""
-    backend = backend_of(proba)
-    ones = backend.xp.ones(proba.shape[1], dtype=proba.dtype)
-
-    def temper(rows: slice) -> None:
-        block = backend.xp.exp(backend.xp.log(proba[rows] + np.float32(1e-37)) * np.float32(power))
-        proba[rows] = block / (block @ ones)[:, None]
-
-    backend.map(temper, backend.chunks(*proba.shape))
-    return proba

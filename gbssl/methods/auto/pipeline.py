@@ -6,8 +6,9 @@ import numpy as np
 
 from gbssl.backends import Array, Sparse, move, to_host
 from gbssl.methods.auto.candidates import Candidates
+from gbssl.methods.auto.flattening import Flattening, tempered
 from gbssl.methods.auto.guesses import start_from_guesses
-from gbssl.methods.auto.novelty import fit_novelty, flatten, flattening_for_prior, tempered
+from gbssl.methods.auto.novelty import fit_novelty
 from gbssl.methods.auto.pool import Pool
 from gbssl.methods.auto.pooled import Member, ModelReport, Pooled
 from gbssl.methods.auto.sample import label_order, sample_size, sampled_features
@@ -40,18 +41,20 @@ def run_auto(problem: Problem) -> Outcome:
     if problem.prior is not None:  # calibrate first, so that the shares are matched last
         pool.weights = {name: weight * plan.sharpness for name, weight in pool.weights.items()}
     proba, class_weights = pool.proba()
-    novelty = fit_novelty(task, tempered(proba, sharpness), folds, plan.sharpness)
-    flattening = 1.0 if problem.prior is None else flattening_for_prior(task, proba, novelty.values)
-    proba = _with_votes_of_copies(flatten(proba, flattening * novelty.values), task)
+    novelty, usual = fit_novelty(task, tempered(proba, sharpness), folds, plan.sharpness)
+    trust = min(plan.graph_trust / settings.distrust, 1)
+    flattening = Flattening(max(trust, settings.least_flattening), usual)
+    if problem.prior is not None:
+        flattening = flattening.keeping_means(task, proba, novelty.values)
+    proba = _with_votes_of_copies(flattening(proba, novelty.values), task)
 
     members = {
         name: Member(weight, getattr(settings, name).floor, *pool.scores[name])
         for name, weight in pool.weights.items()
     }
     reports = _reports(pool, proba, plan)
-    pooled = Pooled(
-        task.candidates, members, class_weights, sharpness, novelty, flattening, reports, plan.held
-    )
+    calibration = class_weights, sharpness, novelty, flattening
+    pooled = Pooled(task.candidates, members, *calibration, trust, reports, plan.held)
     assert pool.prior is not None
     method.chosen |= {
         "largest_share": float(pool.prior.shares.max()),

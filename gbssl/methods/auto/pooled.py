@@ -7,8 +7,9 @@ import numpy as np
 
 from gbssl.backends import Array, backend_of, to_host
 from gbssl.methods.auto.candidates import Candidates
+from gbssl.methods.auto.flattening import Flattening
 from gbssl.methods.auto.models import Predictor
-from gbssl.methods.auto.novelty import Novelty, flatten
+from gbssl.methods.auto.novelty import Novelty
 from gbssl.methods.auto.pool import floored
 from gbssl.methods.auto.predictor import ClassTable, PoolPredictor, Weighted
 
@@ -41,7 +42,7 @@ class Member(NamedTuple):
 class Pooled:
     """A row's probabilities are (class_weights * exp(sum of weight * table))^sharpness, scaled.
 
-    They are then mixed with the uniform distribution, which gets flattening * novelty.
+    Its novelty then flattens them.
     """
 
     candidates: Candidates
@@ -49,7 +50,9 @@ class Pooled:
     class_weights: np.ndarray
     sharpness: float
     novelty: Novelty
-    flattening: float
+    flattening: Flattening
+    graph_trust: float
+    """From 0 to 1: how far held-out labels bear the graph out."""
     reports: dict[str, ModelReport]
     held: HeldLabels | None = None
 
@@ -66,7 +69,7 @@ class Pooled:
         odds = {name: self.sharpness * float(p[code] - p[rival]) for name, p in parts.items()}
         logits = self.sharpness * np.sum([*parts.values()], axis=0, keepdims=True)
         table, novelty = own.pick(np.exp(floored(logits, 600))), self.novelty.values[row : row + 1]
-        table = flatten(table / table.sum(), self.flattening * to_host(novelty))
+        table = self.flattening(table / table.sum(), to_host(novelty))
         final = np.log(own.dense(table)[0] + 1e-300)
         odds["novelty"] = float(final[code] - final[rival]) - sum(odds.values())
         return rival, odds
@@ -83,4 +86,4 @@ class Pooled:
         fill = -float(sum(member.weight * member.floor for member in lenders))
         # Half precision is within a thousandth of the log odds, and keeps a model's file small.
         table = ClassTable(lent.astype(np.float16), candidates.codes, candidates.classes, fill)
-        return PoolPredictor(own, table, self.class_weights, self.sharpness, self.flattening)
+        return PoolPredictor(own, table, self.class_weights, self.sharpness, *self.flattening)

@@ -8,8 +8,8 @@ import numpy as np
 
 from gbssl._support import check_indices, map_arrays, stored
 from gbssl.backends import Array, Backend, backend_of, move
+from gbssl.methods.auto.flattening import Flattening, tempered
 from gbssl.methods.auto.models import Predictor
-from gbssl.methods.auto.novelty import flatten, tempered
 from gbssl.methods.auto.pool import floored
 from gbssl.neighbors import Points
 
@@ -62,6 +62,7 @@ class PoolPredictor:
     class_weights: np.ndarray
     sharpness: float
     flattening: float
+    usual_novelty: float = 0.0
 
     @property
     def tables(self) -> list[Array]:
@@ -87,6 +88,6 @@ class PoolPredictor:
             for (weight, floor, predictor), score in zip(self.predictors, scorers, strict=True):
                 logits += weight * floored(score(views[predictor.reads], rows), floor)
             table = tempered(xp.exp(floored(logits, 80)), self.sharpness)
-            return flatten(table, self.flattening * novelty)
+            return Flattening(self.flattening, self.usual_novelty)(table, novelty)
 
         return proba

@@ -114,24 +114,27 @@ class Settings(NamedTuple):
     convolution_columns: int = 256
     """Wider features are cut to their leading directions, since spreading makes them dense."""
 
-    novelty_signs: tuple[tuple[float, float], ...] = (1.0, 0.02), (0.8, 0.2), (0.45, 0.5)
+    novelty_signs: tuple[tuple[float, float], ...] = (1.0, 0.02), (0.55, 0.05), (0.65, 0.5)
     """Distance, faintness and doubt: each one's weight, and what is added to its spread."""
     faint_support: float = 0.001
     least_doubt: float = 0.001
     """Less label mass or doubt than these is no more telling."""
     least_spread: float = 0.5
+    """Of the signs' sum, so that rounding is not magnified where all rows are alike."""
     novelty_steps: int = 6
     """A class is a neighbourhood, so the signs are averaged over walks this long."""
-    own_distance: float = 0.3
+    own_distance: float = 0.15
     """The share of its distance that a row does not take from its neighbours."""
     fence: float = 0.98
-    beyond_fence: float = 9.0
+    beyond_fence: float = 14.0
     least_fence: float = 0.05
     """Past this quantile of the distances, a row's outlyingness grows by so much for each time
-    that it goes as far again from their median."""
-    novel_score: float = 5.0
+    that it goes as far again from their median. That catches a class that only new rows have."""
+    novel_score: float = 4.0
     novel_score_spread: float = 2.0
     """The prior on the outlyingness at which half of the rows are novel."""
+    least_flattening: float = 0.4
+    """Novelty rests on the graph's distances, so it flattens this little where they mislead."""
     prior_drift: float = 0.1
     """The share of a class's mean probability that flattening may move, if a prior was given."""
     stray_labels: float = 0.02

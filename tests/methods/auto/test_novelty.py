@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import gbssl
-from gbssl.methods.auto import pipeline
+from gbssl.methods.auto import flattening
 from gbssl.methods.auto.novelty import _KNOTS, fit_curve
 from gbssl.methods.auto.settings import SETTINGS
 from tests.methods.auto.test_pipeline import first_of_each, two_normals
@@ -55,11 +55,14 @@ def test_flattening_leaves_the_labels_alone(monkeypatch):
     X, truth = clusters(spacing=1)
     y = first_of_each(truth, 20, 20, 20)
     flattened = gbssl.propagate(X, y)
-    monkeypatch.setattr(pipeline, "flatten", lambda proba, novelty: proba)
+    monkeypatch.setattr(flattening, "_MOST_SHARE", 0)
     plain = gbssl.propagate(X, y)
     np.testing.assert_array_equal(flattened.labels, plain.labels)
-    share = flattened.novelty[:, None]
-    np.testing.assert_allclose(flattened.proba, (1 - share) * plain.proba + share / 3, atol=2e-3)
+    lost = (plain.confidence - flattened.confidence) / (plain.confidence - 1 / 3)
+    assert (lost >= -1e-5).all()
+    assert (lost <= flattened.novelty + 1e-4).all()
+    assert lost[truth == 3].mean() > 0.5
+    assert np.median(lost[truth < 3]) < 1e-5
 
 
 def test_a_prior_still_holds_among_novel_rows():
