@@ -87,9 +87,9 @@ def starts(session):
     session.run("python", "-m", "benchmarks.starts", *session.posargs)
 
 
-def script(name, description):
+def script(name, description, *groups):
     def run(session):
-        install(session, "test")
+        install(session, "test", *groups)
         module = f"benchmarks.{name}"
         session.run("python", "-m", module, *session.posargs, env=timing_environment())
 
@@ -98,6 +98,6 @@ def script(name, description):
 
 
 script("ablation", "What each stage of the default adds, by switching it off.")
-script("loop", "How well suggest, suspects and predict work.")
+script("loop", "How well novelty, suggest, suspects and predict work.", "benchmarks")
 script("paper", "The Neumann series paper's tables and figures; add -- --quick for a short run.")
 script("compare", "The same work on every available back end.")

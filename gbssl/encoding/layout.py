@@ -24,6 +24,7 @@ Values = Mapping[int, np.ndarray]
 # Several discrete columns would cut the graph into islands, unless numbers weigh more.
 _SPREAD = 2.5
 _TEXT_LENGTH = 2.0  # times the other columns' deviation: unrelated texts are all equally far apart
+_FOREIGN = 0.5, 0.05  # a foreign text has under this share of that quantile of familiarity
 
 
 @stored("column")
@@ -59,12 +60,14 @@ class TextBlock:
     treatment: str
     terms: Terms
     length: float
+    least_familiarity: float = 0.0
+    """A text with a smaller share of known words, as in another language, is nothing to go on."""
 
 
 class Encoded(NamedTuple):
     features: Array
     blank: np.ndarray
-    """The rows in which no column has a value or a known term."""
+    """The rows in which no column has a value or a familiar text."""
 
 
 @stored("layout")
@@ -97,12 +100,14 @@ class Layout:
                 blank &= np.isnan(values[place]).reshape(len(blank), -1).all(axis=1)
         if (text := self.text) is None:
             return Encoded(_side_by_side(dense), blank)
-        weighted = text.terms.weigh(*words or _count_words(values, text.places), text.length)
+        words = words or _count_words(values, text.places)
+        weighted = text.terms.weigh(*words, text.length)
+        is_foreign = text.terms.familiarity(*words) < text.least_familiarity
         is_empty = np.diff(weighted.indptr) == 0
         if dense:  # a row without text is as far from one with text as two texts are
             plain = _side_by_side([*dense, (is_empty[:, None] * text.length).astype(np.float32)])
             weighted = HOST.sparse.hstack([HOST.sparse.csr_array(plain), weighted], format="csr")
-        return Encoded(weighted, blank & is_empty)
+        return Encoded(weighted, blank & (is_empty | is_foreign))
 
     @property
     def width(self) -> int:
@@ -146,7 +151,10 @@ def fit_layout(
         if not terms.width and not found:
             raise ValueError("No two rows of the text share a word, so it cannot link them.")
         treatment = f"text, {counted(len(terms.words.terms), 'word')}"
-        text = TextBlock(texts, treatment, terms, _TEXT_LENGTH * variance**0.5 if found else 1.0)
+        length = _TEXT_LENGTH * variance**0.5 if found else 1.0
+        shares = terms.familiarity(*words)[np.diff(words[0].indptr) > 0]
+        least = _FOREIGN[0] * float(np.quantile(shares, _FOREIGN[1])) if len(shares) else 0.0
+        text = TextBlock(texts, treatment, terms, length, least)
     layout = Layout(tuple(columns), tuple(found), text)
     return layout, layout.apply(values, words)
 

@@ -77,6 +77,17 @@ class Terms:
             )
         return _with_length(HOST.sparse.hstack(parts, format="csr"), length)
 
+    def familiarity(self, counts: Sparse, words: list[str]) -> np.ndarray:
+        """The share of each text's words that are known. An unknown one counts by its 4-grams."""
+        known_words, known_grams = self.words._columns, self.grams._columns
+
+        def share(word: str) -> float:
+            grams = _grams(word, self.gram_length)
+            return sum(gram in known_grams for gram in grams) / len(grams)
+
+        shares = np.array([word in known_words or share(word) for word in words], np.float32)
+        return counts @ shares / np.maximum(counts @ np.ones_like(shares), 1)
+
 
 def joined_tokens(columns: Iterable[Iterable[Document]]) -> Iterator[list[str]]:
     """The tokens of each row, from all its columns of text."""

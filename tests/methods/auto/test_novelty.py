@@ -122,12 +122,12 @@ def test_empty_and_foreign_texts_get_no_label_or_high_novelty():
     )
     truth = np.arange(300) % 2
     texts = [" ".join([*random.choice(common, 4), *random.choice(topics[c], 3)]) for c in truth]
-    odd = ["", "Wo bleibt meine Bestellung", "Ich brauche eine neue Rechnung"]
+    odd = ["", "Wo bleibt meine Bestellung", "Was soll ich in diesem Fall tun"]
     y = np.r_[first_of_each(truth, 10, 10), -1, -1, -1]
     with pytest.warns(UserWarning, match="nothing to go on"):
         result = gbssl.propagate(texts + odd, y)
     assert result.labels[-3] == -1
     assert result.novelty[-3:].min() > 0.5
     result = gbssl.propagate(texts, y[:-3])
-    assert result.predict(odd)[0] == -1
+    assert result.predict([*odd, "my parcell is lostt"]).tolist() == [-1, -1, -1, 1]
     assert result.predict_novelty(odd).min() > 0.5
