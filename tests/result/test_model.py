@@ -186,6 +186,12 @@ def test_classes_keep_their_values(classes, marker, tmp_path):
     assert labels.tolist()[:2] == classes
 
 
+def test_a_model_with_no_points_reaches_no_row(tmp_path):
+    with pytest.warns(UserWarning, match="no path"):
+        result = gbssl.propagate(np.zeros((4, 2)), [0, 1, -1, -1], metric="cosine")
+    assert reloaded(result, tmp_path).predict([[1, 2]]).tolist() == [-1]
+
+
 def test_other_values_can_stand_for_the_classes(tmp_path):
     result, path = gbssl.propagate(X, Y), tmp_path / "model.npz"
     result.save(path, target="kind", classes=["c", "b", "a"])
@@ -242,6 +248,14 @@ def test_a_function_is_given_again_and_checked(tmp_path):
     with pytest.raises(ValueError, match="embedded by a function"):
         gbssl.Graph.load(tmp_path / "graph.npz").extend(new)
     assert len(gbssl.Graph.load(tmp_path / "graph.npz", embed=letters).extend(new)) == 120
+
+
+def test_a_model_that_began_with_descriptions(tmp_path):
+    (old, _), (new, _) = texts(0), texts(1)
+    result = gbssl.propagate(old, descriptions=["card bank", "rain snow"], embed=letters)
+    model = reloaded(result, tmp_path, embed=letters)
+    assert_same_answers(model, result, new)
+    assert model.predict(["bank card cash", "snow wind rain"]).tolist() == model.classes.tolist()
 
 
 def test_a_look_up_needs_no_check(tmp_path):
