@@ -133,7 +133,8 @@ class Predictor:
             novelty = xp.zeros(proba.shape[0], dtype=np.float32)
             if self._novelty and fitted.novelty:
                 novelty = self._novelty(views["points"], rows, near[rows], weights[rows])
-                novelty = xp.where(is_seen[rows], fitted.novelty.values[near[rows, 0]], novelty)
+                old = (weights[rows] * fitted.novelty.values[near[rows]]).sum(axis=1)
+                novelty = xp.where(is_seen[rows], old.astype(np.float32), novelty)
             if self._pooled:  # a row seen before keeps its result
                 pooled = self._pooled(views, rows, near[rows], weights[rows], novelty)
                 proba = xp.where(is_seen[rows, None], proba, pooled)

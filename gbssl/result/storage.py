@@ -71,7 +71,10 @@ def _parse(archive: Archive) -> tuple[Fitted, KeptIndex, Classes]:
         unpack(archive.header[name], name, archive, kind)
         for name, kind in [("fitted", Fitted), ("index", KeptIndex), ("classes", Classes)]
     )
-    if (index.values.shape[0], len(classes.values)) != (len(fitted.unreached), fitted.proba.classes):
+    if (index.values.shape[0], len(classes.values)) != (
+        len(fitted.unreached),
+        fitted.proba.classes,
+    ):
         raise ValueError("the parts differ in size")
     if scaler := fitted.transform.scaler:
         check_indices(scaler.columns, scaler.columns.shape, fitted.schema.width)
