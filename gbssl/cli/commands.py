@@ -21,6 +21,9 @@ _WORDS = {  # how errors name inputs and options here
     "decimal": "--decimal ",
     "text_option": "--text",
     "embed_option": "--embed",
+    "predictions": "--predictions",
+    "descriptions": "--describe",
+    "one_class": "",
 }
 
 
@@ -74,6 +77,10 @@ def gbssl() -> None:
 @gbssl.command(short_help="Predict a column from the few rows that have it.")
 @_target_options
 @_shared_options
+@columns("--predictions", help="Guessed classes. Or repeat, for each class's probabilities.")
+@option("--describe", multiple=True, metavar="CLASS[=PHRASE]", help="Repeat, or give a file.")
+@option("--edges", type=_INPUT, help="A table of links between the rows, by their ids.")
+@option("--id", "id_name", metavar="COLUMN", help="Those ids.  [default: id, or the first]")
 @option("--neighbors", type=click.IntRange(1), metavar="K", help="Links from each row.")
 @rows("--next", "to_label", default=10, help="Rows to mark as the best to label next.")
 @rows("--audit", "to_audit", default=0, help="Random rows to mark, for gbssl evaluate.")
@@ -83,6 +90,9 @@ def label(**options: Any) -> None:
 
     FILE is .csv, .tsv, .parquet or .xlsx, and a row without a label has an empty cell or -1 in
     COLUMN. If FILE is a .npy array of features, --target is a .npy array of labels.
+
+    With --predictions or --describe, no labels are needed. If only one class has labels, the rows
+    are ranked by their likeness to those, in COLUMN_similarity and COLUMN_rank.
 
     To go round again, fill in COLUMN in the copy's rows marked "next", and run on that file.
     """

@@ -1,6 +1,7 @@
 """What the commands share: their files, and the features in them."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -18,7 +19,7 @@ from gbssl.encoding import Encoder, counted, find_column, fold, listing, places,
 from gbssl.inputs import as_features, label_columns
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg")
-_EARLIER_LABELS = re.compile(r"(.*)_(predicted|confidence|novelty|review)(_\d+)?")
+_EARLIER_LABELS = re.compile(r"(.*)_(predicted|confidence|novelty|review|similarity|rank)(_\d+)?")
 
 
 def is_array(path: Path) -> bool:
@@ -121,14 +122,18 @@ class Job(Source):
         return array
 
     def rows_and_encoder(
-        self, table: Table, target: int | None, labels: pa.Array | None = None
+        self,
+        table: Table,
+        target: int | None,
+        labels: pa.Array | None = None,
+        reserved: Mapping[int, str] = {},
     ) -> tuple[pa.Table, Encoder]:
-        """The table's data, and an encoder that leaves out the labels and earlier predictions."""
+        """The table's data, and an encoder without the labels, earlier results or `reserved`."""
         names, skipped = table.names, dict.fromkeys(places(table.names, self.ignore), "as asked")
         if target in (text := places(names, self.text)):
             raise ValueError(f"Column {names[target]!r} cannot be both --target and --text.")
         rows = pa.table([table.data(place) for place in range(len(names))], names)
-        skipped = label_columns(rows, labels) | skipped
+        skipped = label_columns(rows, labels) | skipped | {**reserved}
         if target is not None:
             for place, name in enumerate(names):
                 earlier = _EARLIER_LABELS.fullmatch(fold(name))
@@ -147,9 +152,11 @@ class Job(Source):
         return rows, encoder
 
 
-def labels_in(table: Table, place: int, unlabeled: str | None, keep_case: bool) -> Target:
+def labels_in(
+    table: Table, place: int, unlabeled: str | None, keep_case: bool, least_classes: int = 2
+) -> Target:
     try:
-        return read_target(plain(table.data(place)), unlabeled, keep_case)
+        return read_target(plain(table.data(place)), unlabeled, keep_case, least_classes)
     except InputError as error:
         name = table.names[place].strip()
         raise error.worded(Y=f"Column {name!r}", y=f"column {name!r}") from None

@@ -22,6 +22,7 @@ class Review(NamedTuple):
     next: np.ndarray
     suspect: np.ndarray
     audit: np.ndarray
+    overruled: np.ndarray
 
 
 def pick_for_review(result: Result, to_label: int, to_audit: int, seed: int) -> Review:
@@ -33,7 +34,9 @@ def pick_for_review(result: Result, to_label: int, to_audit: int, seed: int) -> 
         picks = result.suggest(to_label + len(audit))
     doubtful = int(np.sum(result.doubt > _DOUBTFUL))
     suspects = result.suspects(doubtful) if doubtful else none
-    return Review(picks[~np.isin(picks, audit)][:to_label], suspects, audit)
+    picks = picks[~np.isin(picks, audit)][:to_label]
+    overruled = np.setdiff1d(np.flatnonzero(result.overruled), np.r_[picks, suspects, audit])
+    return Review(picks, suspects, audit, overruled)
 
 
 def result_columns(result: Result, target: Target, review: Review) -> Iterator[pa.Array]:
@@ -47,14 +50,14 @@ def result_columns(result: Result, target: Target, review: Review) -> Iterator[p
     yield pa.array(marks, TEXT)
 
 
-def column_names(table: Table, place: int) -> list[str]:
+def column_names(table: Table, place: int, kinds: tuple[str, ...] = COLUMNS) -> list[str]:
     """The names of `COLUMNS` for the labels at `place`: all in the table already, or all free.
 
     A table with only some of the names may mean something else by them, so those stay untouched.
     """
     taken, stem = set(map(fold, table.names)), table.names[place].strip()
     for number in count(1):
-        names = [f"{stem}_{column}{f'_{number}' * (number > 1)}" for column in COLUMNS]
+        names = [f"{stem}_{column}{f'_{number}' * (number > 1)}" for column in kinds]
         if taken.isdisjoint(map(fold, names)):
             return names
         if taken.issuperset(map(fold, names)):

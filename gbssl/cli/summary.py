@@ -31,6 +31,8 @@ def summarise(
     names = target.names
     suspects = [f"row {rows[row]} ({quoted(names[target.codes[row]])})" for row in review.suspect]
     say(f"Suspect labels, worst first: {listing(suspects)}" if suspects else "Suspect labels: none")
+    if count := int(result.overruled.sum()):
+        say(f"Guesses overruled: {count:,}, in {_rows(rows[result.overruled])}")
     if len(review.next):
         say(f"Label next: {_rows(rows[review.next])}")
     if len(review.audit):
@@ -39,6 +41,15 @@ def summarise(
         say("Audit: none. For an unbiased accuracy, ask for random rows to check: --audit 100")
     if any(map(len, review)):
         say(f"Sort or filter by {review_column} to find these rows.")
+
+
+def summarise_ranking(target: Target, rank_column: str) -> None:
+    given = counted(int(np.sum(target.codes == 0)), "row")
+    say(
+        f"Only {quoted(target.names[0])} has labels, so rows are ranked against its {given}",
+        *target.remarks,
+        f"Sort by {rank_column} to see the likeliest first. Label a second class to get classes.",
+    )
 
 
 def _held_out(result: Result, names: list[str]) -> Iterator[str]:

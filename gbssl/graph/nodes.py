@@ -11,7 +11,7 @@ from gbssl._support import is_dask
 from gbssl.backends import Backend, backend_of, to_host
 from gbssl.graph.features import encoded
 from gbssl.graph.space import LocalSpace, Recipe
-from gbssl.inputs import as_array, as_frame, as_index, distinct_ids, rows_of
+from gbssl.inputs import Features, as_array, as_frame, as_index, distinct_ids, rows_of
 from gbssl.neighbors import Copies, Points
 
 
@@ -93,7 +93,7 @@ class Nodes(NamedTuple):
             raise ValueError(f"There are {len(self.ids):,} ids, for a graph of {n:,} nodes.")
         if self.features is None:
             return None
-        features = encoded(self.features)
+        features = self.features if isinstance(self.features, Features) else encoded(self.features)
         if features.shape[0] != n:
             raise ValueError(f"features has {features.shape[0]:,} rows, for {n:,} nodes.")
         return NodeSpace(replace(features.on(backend), index=None), Recipe())

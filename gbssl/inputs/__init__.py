@@ -28,6 +28,7 @@ from gbssl.inputs.labels import (
     Labels,
     as_labels,
     as_vector,
+    check_classes,
     is_unlabeled,
     read_labels,
 )
@@ -55,6 +56,7 @@ __all__ = [
     "as_rows",
     "as_vector",
     "cells_of",
+    "check_classes",
     "column_names",
     "column_of",
     "distinct_ids",

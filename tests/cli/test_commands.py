@@ -165,7 +165,7 @@ def test_reduce(pets, gbssl):
         ("label pets.csv -t Kind -o out.csv --sheet A", "--sheet does not apply to .csv"),
         ("label pets.csv -t Kind -o out.csv --encoding nope", "no encoding 'nope'"),
         ("label pets.csv -t Kind -o out.csv --plot map.doc", "--plot must end in"),
-        ("label pets.csv -t Kind -o out.csv --unlabeled cat", "Column 'Kind' has only one class"),
+        ("label pets.csv -t Kind -o out.csv --unlabeled cat --audit 5", "at least two classes"),
         ("label pets.csv -t grams -o out.csv", "predicts classes, not continuous"),
         ("reduce pets.csv -k 9 -o out.csv", "--components 9 is too many"),
     ],

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gbssl.encoding import MISSING, as_text, distinct, fold, is_text, listing, quoted
-from gbssl.inputs import DEFAULT_MARKERS, as_labels, is_unlabeled
+from gbssl.inputs import DEFAULT_MARKERS, check_classes, is_unlabeled, read_labels
 
 _NOT_AVAILABLE = {"na", "n/a"}
 _THOUSANDS = re.compile(r"(?!-1[.,])-?[1-9]\d{0,2}[.,]000")  # 2,000 and 2.000 may not be 2
@@ -35,11 +35,13 @@ class Target:
         names = {_key(name, keep_case): name for name in self.names}
         names |= {key: text for text in texts if (key := _key(text, keep_case)) not in ["", *names]}
         code_of = {key: code for code, key in enumerate(names)}
-        codes = np.array([code_of.get(_key(text, keep_case), -1) for text in texts])
+        codes = np.array([code_of.get(_key(text, keep_case), -1) for text in texts], int)
         return codes[positions], list(names.values())
 
 
-def read_target(column: pa.Array, unlabeled: str | None = None, keep_case: bool = False) -> Target:
+def read_target(
+    column: pa.Array, unlabeled: str | None = None, keep_case: bool = False, least_classes: int = 2
+) -> Target:
     """Labels from cells. Empty cells and -1 have none, or empty cells and `unlabeled`."""
     texts, positions = distinct(column)
     counts = np.bincount(positions)
@@ -52,7 +54,9 @@ def read_target(column: pa.Array, unlabeled: str | None = None, keep_case: bool 
         missing = missing - {"-"} if "+" in keys else missing
     keys = ["" if is_unlabeled(key, named, missing) else key for key in keys]
     marker = DEFAULT_MARKERS if unlabeled is None else unlabeled
-    labels = as_labels(_comparable(keys)[positions], len(positions), marker)
+    labels = read_labels(_comparable(keys)[positions], len(positions), marker)
+    if not least_classes <= len(labels.classes) < 2:
+        check_classes(labels.classes, len(labels.rows), len(positions), marker)
     codes = np.full(len(positions), -1)
     codes[labels.rows] = labels.codes
 
@@ -67,7 +71,7 @@ def read_target(column: pa.Array, unlabeled: str | None = None, keep_case: bool 
         if others:
             variants = listing(quoted(texts[position]) for position in others)
             remarks.append(f"Read {variants} as {quoted(texts[usual].strip())}.")
-    classes = column.take(firsts[[usual for usual, *_ in spellings.values()]])
+    classes = column.take(firsts[np.array([usual for usual, *_ in spellings.values()], int)])
     return Target(codes, pc.utf8_trim_whitespace(classes) if is_text(classes) else classes, remarks)
 
 
