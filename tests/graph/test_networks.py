@@ -137,6 +137,13 @@ def test_a_large_graph_keeps_its_edges_and_its_nodes_with_equal_features():
     assert result.report.models["diffusion"].held_out_accuracy == 1
 
 
+def test_features_label_lone_nodes_even_if_the_edges_get_every_label_right():
+    truth = np.arange(80) % 2
+    X = truth[:, None] + np.random.default_rng(0).normal(0, 0.05, (80, 2))
+    graph = Graph.from_edges(np.c_[:60, 2:62], features=X)
+    assert (gbssl.propagate(graph, np.where(np.arange(80) < 10, truth, -1)).labels == truth).all()
+
+
 def test_a_saved_network_gives_the_same_labels(tmp_path):
     edges, X, _, y = planted(300)
     graph = Graph.from_edges(edges, features=X)

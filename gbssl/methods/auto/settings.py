@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+_ALWAYS = -1.0  # for a model that speaks for rows which no label, held out or not, can reach
+
 
 class Pooling(NamedTuple):
     """How one model's log scores enter the pool."""
@@ -26,10 +28,10 @@ class Settings(NamedTuple):
     forest: Pooling = Pooling(0.4, 4.0, 0.02)  # the dearest to run, so it must add the most
     discriminant: Pooling = Pooling(0.35, 30.0, 0.002)  # its normal model is overconfident
     smoothing: Pooling = Pooling(1.2, 12.0, 0.002, replaces=0.6)
-    predictions: Pooling = Pooling(1.0, 9.0, 0)
-    smoothed_predictions: Pooling = Pooling(3.0, 12.0, 0, replaces=0.7)
+    predictions: Pooling = Pooling(1.0, 9.0, _ALWAYS)
+    smoothed_predictions: Pooling = Pooling(3.0, 12.0, _ALWAYS, replaces=0.7)
     # These two run on a supplied graph with features, where they repeat much of the diffusion.
-    convolution: Pooling = Pooling(8.0, 2.0, 0, replaces=0.9)
+    convolution: Pooling = Pooling(8.0, 2.0, _ALWAYS, replaces=0.9)
     convolved_discriminant: Pooling = Pooling(0.35, 30.0, 0.002)
     refinements: int = 2
     """Rounds of self-training and smoothing, where no held-out label can say when to stop."""
