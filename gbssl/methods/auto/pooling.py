@@ -76,4 +76,5 @@ def fit_sharpness(proba: np.ndarray, truth: np.ndarray, settings: Settings) -> f
     """The power that calibrates some held-out probabilities: temperature scaling."""
     held = HeldOut(truth, np.zeros(1, np.float32), np.ones((1, len(truth)), bool))
     exact = settings._replace(weight_spread=0, loss_floor=settings.loss_floor / truth.shape[1] / 3)
-    return float(fit_weights(held, np.log(proba + 1e-30)[None], np.ones((1, 1)), exact)[0][0, 0])
+    usual = np.full((1, 1), settings.fitted_sharpness)
+    return float(fit_weights(held, np.log(proba + 1e-30)[None], usual, exact)[0][0, 0])

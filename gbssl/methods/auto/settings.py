@@ -61,8 +61,10 @@ class Settings(NamedTuple):
     and wrong, and without this a few such labels would cost it the lead."""
     cooling: float = 0.5
     """The usual last factor on fitted weights, since self-training makes the pool too sure."""
+    fitted_sharpness: float = 0.85
+    """The usual power on the final probabilities: weights from few labels are themselves unsure."""
     sharpness: float = 0.3
-    """The power on the final probabilities where no label can be held out to calibrate them."""
+    """The power where no label can be held out to calibrate them."""
 
     firmness: float = 3.0
     """How hard known class shares pull on the probabilities, against the models' own offsets."""
@@ -85,6 +87,8 @@ class Settings(NamedTuple):
     """A label weighs its class's count to minus this power: halfway to classes of equal weight."""
     trees: int = 128
     """Shared out among the folds, and as many again for all rows."""
+    tree_classes: int = 64
+    """Beyond this many classes a tree costs about their square, so there are that many fewer."""
     tree_columns: int = 128
     tree_work: int = 2**20
     """Labels x columns x classes that one split may examine; it tries up to half the columns."""

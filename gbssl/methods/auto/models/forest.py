@@ -13,6 +13,7 @@ from gbssl.methods.auto.task import Task, as_dense
 from gbssl.neighbors import Points
 
 _SMOOTHING = 0.02  # added to each share of the votes, so that its logarithm is finite
+_FEWEST_TREES = 8
 _STEPS_AT_ONCE = 4  # down the trees, before the walks that have reached a leaf are set aside
 
 
@@ -80,6 +81,9 @@ def scores(task: Task, proba: Array) -> Scores | None:
     if (features := task.features) is None or not len(task.training[0]):
         return None
     (rows, codes), settings = task.training, task.settings
+    share = task.effort * min(settings.tree_classes / len(task.counts), 1) ** 2
+    if (count := int(settings.trees * share)) < _FEWEST_TREES:
+        return None
     labelled = features.gather(features.raw, rows)
     X = to_host(labelled.coordinates(slice(None), np.float64))
     X = X[:, : labelled.width - features.terms]  # words are too rare to split on
@@ -92,7 +96,7 @@ def scores(task: Task, proba: Array) -> Scores | None:
     X, y, names = np.array(ranks, np.float32).T, is_first.cumsum() - 1, codes[is_first]
     affordable = settings.tree_work // (len(rows) * (len(names) + 16))
     tried = int(np.clip(affordable, len(columns) ** 0.5, (len(columns) + 1) // 2))
-    seeds = np.random.default_rng(task.seed).integers(2**32, size=int(settings.trees * task.effort))
+    seeds = np.random.default_rng(task.seed).integers(2**32, size=count)
     trees = HOST.map(lambda seed: _grow(X, y, tried, seed), seeds.tolist())
 
     sizes = [len(tree[0]) for tree in trees]
