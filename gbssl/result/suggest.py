@@ -26,10 +26,10 @@ def best_to_label(
     count = min(count, n - len(given))
     rng = np.random.default_rng([method.problem.solver.seed, len(given)])
     doubt = 1 - confidence * (1 - novelty)
-    if space is not None and space.features.blank is not None:
-        doubt[space.features.blank] = 0  # a label there would teach nothing
-    picks = _by_graph(method, doubt + _BASE_DOUBT, count, graph_trust, rng)
-    keys = rng.exponential(size=n) / (doubt**2 + 1e-9)  # the least are a weighted sample
+    blank = space.features.blank if space else None
+    teaches = True if blank is None else ~blank
+    picks = _by_graph(method, teaches * (doubt + _BASE_DOUBT), count, graph_trust, rng)
+    keys = rng.exponential(size=n) / (teaches * doubt**2 + 1e-9)  # the least are a weighted sample
     keys[np.r_[given, picks]] = np.inf
     return np.r_[picks, np.argsort(keys)[: count - len(picks)]]
 
@@ -46,7 +46,7 @@ def _by_graph(
     survey = Survey(method, tol=0.03, steps=min(max(n / (len(given) + count) / 15, 6), 50))
     degrees, count = to_host(survey.degrees), math.ceil(share * count)
     picks = _in_unlabelled_components(method, degrees, count)
-    picks = picks[doubt[picks] > _BASE_DOUBT]
+    picks = picks[doubt[picks] > 0]
     judges = np.sort(rng.choice(n, min(n, _JUDGES), replace=False))
     affordable = int(np.clip(_CANDIDATE_ROWS // n, *_CANDIDATES))
     for batch in spans(count - len(picks), max(_ROUND, count // 8)):

@@ -63,7 +63,7 @@ def test_a_result_answers_every_question(way):
     X, y = labelled(1200)
     ours, theirs = gbssl.propagate(uneven(X), da.from_array(y)), gbssl.propagate(X, y)
     assert theirs.report.models["discriminant"].weight > 0  # so the features have their say
-    for name in "confidence", "proba", "support":
+    for name in "confidence", "proba", "support", "novelty", "doubt":
         assert_allclose(np.asarray(getattr(ours, name)), getattr(theirs, name), atol=0.01)
     assert_array_equal(ours.top(2)[:, 0], ours.labels)
     assert_array_equal(ours.suspects(3), theirs.suspects(3))

@@ -219,3 +219,11 @@ def test_a_result_pickles(options):
     copy = pickle.loads(pickle.dumps(result))
     np.testing.assert_array_equal(copy.predict(X + 0.1), result.predict(X + 0.1))
     np.testing.assert_allclose(copy.explain(30).shares, result.explain(30).shares)
+
+
+def test_no_empty_row_is_suggested():
+    X, _, y = blobs()
+    frame = pd.DataFrame(X).add_prefix("x")
+    frame.iloc[60:] = np.nan
+    with pytest.warns(UserWarning, match="nothing to go on"):
+        assert gbssl.propagate(frame, y).suggest(8).max() < 60

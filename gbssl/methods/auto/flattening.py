@@ -11,10 +11,7 @@ _MOST_SHARE = 0.999  # so that float32 still tells the classes apart
 
 
 class Flattening(NamedTuple):
-    """Mixes in the uniform distribution, as far as a row's novelty exceeds the `usual` one.
-
-    That is the mean novelty of held-out labels, for which calibration has already allowed.
-    """
+    """Mixes in the uniform distribution, as far as a row's novelty exceeds the `usual` one."""
 
     factor: float
     usual: float

@@ -10,9 +10,9 @@ import numpy as np
 from gbssl._support import stored
 from gbssl.backends import HOST, Array, Backend, backend_of, move, to_host
 from gbssl.methods.auto.models.linear import Scaling
+from gbssl.methods.auto.models.smoothing import series
 from gbssl.methods.auto.task import Task, as_dense
 from gbssl.neighbors import Points
-from gbssl.solvers import Transition
 
 _QUANTILES = 512
 _LEAST_SQUARE = 0.01  # of the variance: nearer than this to a mean is no more typical
@@ -98,9 +98,10 @@ def outlyingness(task: Task, proba: Array) -> Outlyingness:
         distances = move(features.of_all(backend_of(parts[0]).xp.concatenate(parts)), backend)
     faintness = -xp.log(task.support + settings.faint_support)
     doubt = xp.log(1 + settings.least_doubt - backend.row_peaks(proba))
-    around = task.graph.edges.transition.run(
-        _local_means, xp.stack([distances, faintness], axis=1), settings.novelty_steps
-    )
+    # Means over short walks: the column of ones gives each row's total weight.
+    table = xp.stack([distances, faintness.astype(np.float32), xp.ones_like(distances)], axis=1)
+    sums = task.graph.edges.transition.run(series, table, 1.0, settings.novelty_steps)
+    around = sums / sums[:, 2:]
     signs = around[:, 0], around[:, 1], doubt
     factors = [
         weight / (_centre_and_spread(sign)[1] + floor)
@@ -118,17 +119,6 @@ def outlyingness(task: Task, proba: Array) -> Outlyingness:
         gain / spread, far, settings.beyond_fence / max(far - middle, settings.least_fence)
     )
     return Outlyingness(shared + own(distances), shared, means, own)
-
-
-def _local_means(transition: Transition, values: Array, steps: int) -> Array:
-    """The mean over a random walk of so many steps from each row, its start included."""
-    xp = transition.backend.xp
-    values = values.astype(np.float64)
-    table = xp.concatenate([values, xp.ones((values.shape[0], 1))], axis=1)
-    means = table
-    for _ in range(steps):
-        means = transition.step(means, 1.0, table)
-    return means[:, :-1] / means[:, -1:]
 
 
 def quantiles(values: Array) -> np.ndarray:

@@ -41,9 +41,10 @@ def run_auto(problem: Problem) -> Outcome:
     if problem.prior is not None:  # calibrate first, so that the shares are matched last
         pool.weights = {name: weight * plan.sharpness for name, weight in pool.weights.items()}
     proba, class_weights = pool.proba()
-    novelty, usual = fit_novelty(task, tempered(proba, sharpness), folds, plan.sharpness)
+    novelty, held_out = fit_novelty(task, tempered(proba, sharpness), folds, plan.sharpness)
     trust = min(plan.graph_trust / settings.distrust, 1)
-    flattening = Flattening(max(trust, settings.least_flattening), usual)
+    factor = min(trust + settings.least_flattening, 1)
+    flattening = Flattening(factor, settings.allowed_novelty * held_out)
     if problem.prior is not None:
         flattening = flattening.keeping_means(task, proba, novelty.values)
     proba = _with_votes_of_copies(flattening(proba, novelty.values), task)

@@ -139,8 +139,11 @@ class Settings(NamedTuple):
     novel_score: float = 4.0
     novel_score_spread: float = 2.0
     """The prior on the outlyingness at which half of the rows are novel."""
-    least_flattening: float = 0.4
+    least_flattening: float = 0.5
     """Novelty rests on the graph's distances, so it flattens this little where they mislead."""
+    allowed_novelty: float = 0.5
+    """Of held-out labels' mean novelty: calibration allows for that much, so it does not flatten.
+    At 1, over a tenth of novel rows stay above 0.9; at 0, known rows lose confidence."""
     prior_drift: float = 0.1
     """The share of a class's mean probability that flattening may move, if a prior was given."""
     stray_labels: float = 0.02

@@ -62,7 +62,7 @@ def test_flattening_leaves_the_labels_alone(monkeypatch):
     assert (lost >= -1e-5).all()
     assert (lost <= flattened.novelty + 1e-4).all()
     assert lost[truth == 3].mean() > 0.5
-    assert np.median(lost[truth < 3]) < 1e-5
+    assert np.median(lost[truth < 3]) < 0.01
 
 
 def test_a_prior_still_holds_among_novel_rows():

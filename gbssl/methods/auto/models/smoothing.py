@@ -13,17 +13,17 @@ _LEAST_ROOT = 1e-6  # of the largest root of a degree, for the symmetric form to
 
 def scores(task: Task, proba: Array) -> Scores:
     settings, edges, candidates = task.settings, task.graph.edges, task.candidates
-    sources, series = task.clamp(proba), (settings.smoothing_alpha, settings.smoothing_steps)
+    sources, walk = task.clamp(proba), (settings.smoothing_alpha, settings.smoothing_steps)
     if candidates.codes is None:
-        mass = edges.transition.run(_series, sources, *series)
+        mass = edges.transition.run(series, sources, *walk)
     else:
-        spread = pruned_series(edges, candidates.matrix(sources), *series, settings.pruning)
+        spread = pruned_series(edges, candidates.matrix(sources), *walk, settings.pruning)
         mass = candidates.pick_sparse(spread) + sources
     mass += np.float32(1e-37)
     return Scores(edges.backend.xp.log(mass, out=mass))
 
 
-def _series(transition: Transition, sources: Array, alpha: float, steps: int) -> Array:
+def series(transition: Transition, sources: Array, alpha: float, steps: int) -> Array:
     """The sum, up to a factor in each row."""
     roots = transition.roots / transition.roots.max()
     if float(roots.min()) > _LEAST_ROOT:  # the solve's float32 product with S is faster
