@@ -77,4 +77,9 @@ def fit_sharpness(proba: np.ndarray, truth: np.ndarray, settings: Settings) -> f
     held = HeldOut(truth, np.zeros(1, np.float32), np.ones((1, len(truth)), bool))
     exact = settings._replace(weight_spread=0, loss_floor=settings.loss_floor / truth.shape[1] / 3)
     usual = np.full((1, 1), settings.fitted_sharpness)
-    return float(fit_weights(held, np.log(proba + 1e-30)[None], usual, exact)[0][0, 0])
+    power = float(fit_weights(held, np.log(proba + 1e-30)[None], usual, exact)[0][0, 0])
+    # A class that is not on a row's shortlist leaves no trace in the loss, so allow for those.
+    powers = power * np.geomspace(1, 0.1, 48 if (coverage := truth.sum() / len(truth)) < 1 else 1)
+    relative = proba / proba.max(axis=1, keepdims=True)
+    confidences = np.array([(1 / (relative**each).sum(axis=1)).mean() for each in powers])
+    return float(powers[np.abs(confidences - coverage * confidences[0]).argmin()])

@@ -156,8 +156,8 @@ class Settings(NamedTuple):
     dense_classes: int = 64
     candidates: int = 16
     """Beyond both of those, each row keeps this many classes, so that time stays near linear."""
-    sparse_steps: int = 12
-    pruning: float = 0.1
+    sparse_steps: int = 8
+    pruning: float = 0.3
     """A sparse diffusion takes so many steps, and drops scores under this share of a row's best."""
 
     def graph_trust(self, weights: Mapping[str, Any]) -> Any:

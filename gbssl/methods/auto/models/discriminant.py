@@ -37,14 +37,19 @@ def scores(task: Task, proba: Array) -> Scores | None:
     squares = backend.xp.concatenate([squares for _, squares in parts])
 
     sample = backend.upload(features.sample)
-    weights = to_host(as_dense(members[sample]))
-    reduced = to_host(scaling.on(backend)(view.sample, slice(None)) @ backend.upload(means))
-    if view.rows.width > _WIDE * len(sizes):
-        reduced = reduced - to_host(squares[sample])[:, None] * weights / sizes
-    slopes, intercepts = _gaussian_log_likelihoods(reduced, weights)
-    found = predicted(LinearModel("points", scaling, means @ slopes, intercepts), task)
+    weights, Z = to_host(members[sample]), scaling.on(backend)(view.sample, slice(None))
+    if view.rows.width < len(sizes):  # there is nothing to reduce
+        coefficients, intercepts = _gaussian_log_likelihoods(to_host(as_dense(Z)), weights)
+        gains = (coefficients * means).sum(axis=0) / ((means * means).sum(axis=0) + 1e-30)
+    else:
+        reduced = to_host(Z @ backend.upload(means))
+        if view.rows.width > _WIDE * len(sizes):
+            reduced = reduced - to_host(squares[sample])[:, None] * as_dense(weights) / sizes
+        slopes, intercepts = _gaussian_log_likelihoods(reduced, weights)
+        coefficients, gains = means @ slopes, slopes.diagonal()
+    found = predicted(LinearModel("points", scaling, coefficients, intercepts), task)
 
-    own = task.graph.backend.upload((slopes.diagonal() / sizes).astype(np.float32))
+    own = task.graph.backend.upload((gains / sizes).astype(np.float32))
     proba *= candidates.look_up(own)
     proba *= move(features.of_all(squares), task.graph.backend)[:, None]
     return found._replace(table=task.graph.backend.xp.subtract(found.table, proba, out=proba))
@@ -64,9 +69,9 @@ def _sums(scaling: Scaling, points: Points, members: Array | Sparse) -> tuple[Ar
     return sum(totals), backend.xp.concatenate(squares)
 
 
-def _gaussian_log_likelihoods(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _gaussian_log_likelihoods(X: np.ndarray, weights: Array) -> tuple[np.ndarray, np.ndarray]:
     """Slopes and intercepts for normal classes with one covariance, from weighted members."""
-    sizes, count = weights.sum(axis=0, dtype=np.float64) + 1e-9, weights.shape[1]
+    sizes, count = weights.sum(axis=0, dtype=np.float64) + 1e-9, X.shape[1]
     centre = weights.sum(axis=1) @ X / sizes.sum()
     X = (X - centre).astype(np.float32)
     sums = weights.T @ X
