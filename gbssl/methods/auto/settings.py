@@ -161,8 +161,9 @@ class Settings(NamedTuple):
     """A sparse diffusion takes so many steps, and drops scores under this share of a row's best."""
 
     def graph_trust(self, weights: Mapping[str, Any]) -> Any:
-        """The diffusion's weight as a share of its usual one, up to 1."""
-        return np.minimum(weights.get("diffusion", 0) / (self.diffusion.weight or 1), 1)
+        """The weights of the models that follow edges, as shares of their usual ones, up to 1."""
+        names = "diffusion", "convolution"
+        return np.minimum(sum(weights.get(n, 0) / (getattr(self, n).weight or 1) for n in names), 1)
 
 
 SETTINGS = Settings()
