@@ -21,13 +21,9 @@ class NodeSpace(LocalSpace):
     is_supplied = True
 
     @cached_property
-    def equal_rows(self) -> Copies:
-        each = self.backend.xp.arange(self.size)
-        return Copies(each, each)
-
-    @cached_property
     def _distinct(self) -> tuple[Copies, Points]:
-        return self.equal_rows, self._transformed(self.raw)
+        each = self.backend.xp.arange(self.size)
+        return Copies(each, each), self._transformed(self.raw)
 
 
 class Nodes(NamedTuple):

@@ -93,7 +93,7 @@ def _one_hot(guessed: np.ndarray, unlabeled: Any) -> tuple[Any, list[Any]]:
 
 
 def _probabilities(values: Any) -> Any:
-    """COO rows that sum to 1. A row of zeros or of gaps has no guess."""
+    """COO rows that sum to 1. A row of gaps, or of equal numbers, has no guess."""
     try:
         if hasattr(values, "iloc"):
             table = values.to_numpy(np.float64, copy=True, na_value=np.nan)
@@ -104,7 +104,7 @@ def _probabilities(values: Any) -> Any:
             "predictions must be one class a row, or a table of numbers with a column a class."
         ) from None
     if not HOST.sparse.issparse(table):
-        table[np.isnan(table).all(axis=1)] = 0
+        table[np.isnan(table).all(axis=1) | ((table == table[:, :1]) & (table > 0)).all(axis=1)] = 0
     table = HOST.sparse.coo_array(table)
     if len(bad := np.flatnonzero(~(np.isfinite(table.data) & (table.data >= 0)))):
         fault, place = str(table.data[bad[0]]), (int(table.row[bad[0]]), int(table.col[bad[0]]))

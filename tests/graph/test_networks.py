@@ -144,6 +144,11 @@ def test_features_label_lone_nodes_even_if_the_edges_get_every_label_right():
     assert (gbssl.propagate(graph, np.where(np.arange(80) < 10, truth, -1)).labels == truth).all()
 
 
+def test_features_that_are_all_equal_leave_it_to_the_edges():
+    graph = Graph.from_edges(EDGES, ids=NAMES, features=np.ones((6, 2)))
+    assert gbssl.propagate(graph, {"a": 0, "z": 1}).labels.tolist() == [0, 0, 0, 1, 1, 1]
+
+
 def test_a_saved_network_gives_the_same_labels(tmp_path):
     edges, X, _, y = planted(300)
     graph = Graph.from_edges(edges, features=X)
