@@ -30,9 +30,9 @@ def start_from_guesses(
         proba = HOST.sparse.diags_array(np.float32(~is_labelled)) @ proba
         own = settings.predictions  # no label can now correct its weight, so that starts low
         settings = settings._replace(predictions=own._replace(weight=settings.unchecked_weight))
-    # As classes get labels, the labels' models gain weight, and guesses lose up to half of theirs.
+    # The labels' own models count as far as the classes have labels.
     known = max(float((labels.counts > 0).mean()), settings.seed_weight)
-    trust = min(_trust(guesses.proba, labels) / (1 + known), 1)
+    trust = _trust(guesses.proba, labels)
     usual = {}
     for model in FROM_LABELS:
         own = getattr(settings, model.name)
@@ -53,10 +53,10 @@ def _support(guesses: Guesses, spread: Any) -> np.ndarray:
 
 
 def _trust(proba: Any, labels: Labels) -> float:
-    """The factor that the labels put on the weight of the guesses.
+    """The share of their usual weight that the labels leave the guesses.
 
     Under a hit rate h, a label has the likelihood h p + (1 - h) q, where p is the row's guess and
-    q the mean guess. Trust falls as the labels make h = 0 likelier than it was, and follows the
+    q the mean guess. Trust falls as the labels make h = 0 likelier than it was, and as they lower the
     mean of the other rates. No label needs holding out for this.
     """
     has_guess = np.diff(proba.indptr)[labels.rows] > 0
@@ -68,7 +68,7 @@ def _trust(proba: Any, labels: Labels) -> float:
     odds = np.exp(log_odds.clip(-20, 20)).mean()
     posterior = np.exp(log_odds - log_odds.max())
     rate = np.average(_HIT_RATES[:, 0], weights=posterior) / _HIT_RATES.mean()
-    return float(min(2 * odds / (1 + odds), 1) * rate**2)
+    return float(min(2 * odds / (1 + odds), 1) * min(rate, 1) ** 2)
 
 
 def _were_fitted(support: np.ndarray, is_labelled: np.ndarray, settings: Settings) -> bool:
