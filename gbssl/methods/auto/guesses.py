@@ -56,8 +56,8 @@ def _trust(proba: Any, labels: Labels) -> float:
     """The share of their usual weight that the labels leave the guesses.
 
     Under a hit rate h, a label has the likelihood h p + (1 - h) q, where p is the row's guess and
-    q the mean guess. Trust falls as the labels make h = 0 likelier than it was, and as they lower the
-    mean of the other rates. No label needs holding out for this.
+    q the mean guess. Trust falls as the labels make h = 0 likelier than it was, and as they lower
+    the mean of the other rates. No label needs holding out for this.
     """
     has_guess = np.diff(proba.indptr)[labels.rows] > 0
     if not has_guess.any():
