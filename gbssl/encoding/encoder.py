@@ -124,6 +124,7 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     @property
     def is_fitted(self) -> bool:
+        """Whether `fit` has run."""
         return hasattr(self, "layout_")
 
     def saved(self) -> SavedEncoder:
@@ -254,6 +255,7 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     @property
     def embedder(self) -> Embedder:
+        """What runs the model that `embed` names."""
         assert self.embed is not None
         return Embedder(self.embed, self.backend, self.cache)
 

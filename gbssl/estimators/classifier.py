@@ -131,6 +131,7 @@ search, prior, backend, seed, progress
 
     @property
     def label_distributions_(self) -> np.ndarray:
+        """(n, c): the probabilities of the fitted rows."""
         return self.result_.proba
 
     def predict(self, X: Any) -> np.ndarray:

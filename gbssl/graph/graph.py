@@ -200,6 +200,7 @@ class Graph:
 
     @property
     def edges(self) -> Edges:
+        """The edges as the solvers use them. To read them, use `weights`."""
         if self._edges is None:
             assert self.space is not None
             self._edges, self.origin = build_edges(self.space)
@@ -207,6 +208,7 @@ class Graph:
 
     @property
     def weights(self) -> Sparse:
+        """The (n, n) weights of the edges, as a CSR array."""
         return self.edges.weights
 
     @property

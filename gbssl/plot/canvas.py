@@ -1,6 +1,7 @@
 """Axes, colours and files."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,15 @@ def new_axes(ax: Any, size: tuple[float, float] = (6.4, 4.2)) -> Any:
     if ax is None:
         _, ax = plt.subplots(figsize=size, layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
+    figure = ax.get_figure(root=True)
+    figure._repr_mimebundle_ = partial(_close_if_inline, figure)
     return ax
+
+
+def _close_if_inline(figure: Any, **_: Any) -> None:
+    """Runs as a notebook shows the figure. Left open, it is drawn again when the cell ends."""
+    if mpl.get_backend().endswith("inline"):
+        plt.close(figure)
 
 
 def palette(count: int) -> np.ndarray:

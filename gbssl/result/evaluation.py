@@ -83,8 +83,8 @@ class Evaluation(Accuracy):
         )
         if not self.by_class:
             return
-        yield f"always naming {_short(self.commonest)!r} gets {self.baseline:.1%}"
-        met = [(_short(name), score) for name, score in self.by_class.items() if any(score[2:])]
+        yield f"always naming {short_name(self.commonest)!r} gets {self.baseline:.1%}"
+        met = [(short_name(name), score) for name, score in self.by_class.items() if any(score[2:])]
         if is_cut := len(met) > _MOST_CLASSES_SHOWN:
             met.sort(key=lambda pair: np.nan_to_num(pair[1].recall, nan=2))
         width = max(5, *(len(name) for name, _ in met[:_MOST_CLASSES_SHOWN]))
@@ -96,7 +96,7 @@ class Evaluation(Accuracy):
             yield f"and {len(met) - _MOST_CLASSES_SHOWN:,} more classes, with no lower recall"
 
 
-def _short(name: Any) -> str:
+def short_name(name: Any) -> str:
     return text if len(text := str(name)) <= 40 else f"{text[:37]}..."
 
 

@@ -17,6 +17,7 @@ from gbssl.result.acceptance import find_threshold
 from gbssl.result.chance import warn_if_no_better_than_chance
 from gbssl.result.evaluation import Evaluation, as_audit
 from gbssl.result.explanation import Explanation, explain_row
+from gbssl.result.html import summary_html
 from gbssl.result.model import Model, deliver
 from gbssl.result.prediction import Fitted, Predictor
 from gbssl.result.report import Report
@@ -349,3 +350,6 @@ class Result:
             f"<Result for {len(self):,} rows: {len(self._given.classes):,} classes, "
             f"{len(self._given.rows):,} labels given, {(self._codes < 0).sum():,} rows unreached>"
         )
+
+    def _repr_html_(self) -> str:
+        return summary_html(self._given, self._codes, to_host(self.confidence), self.held_out)
