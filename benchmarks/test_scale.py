@@ -188,8 +188,7 @@ def test_fresh_process(race):
         "import numpy as np; y = np.arange(1000) % 4; "
         "X = np.random.default_rng(0).normal(size=(1000, 20)) + y[:, None]; y[20:] = -1; "
     )
-    theirs = "from sklearn.neighbors import NearestCentroid
-from sklearn.semi_supervised import LabelSpreading as L; L(kernel='knn').fit(X, y)"
+    theirs = "from sklearn.semi_supervised import LabelSpreading as L; L(kernel='knn').fit(X, y)"
     ratio = race(
         "A fresh process: import, and label 1,000 rows",
         lambda: in_fresh_process(data + "import gbssl; gbssl.propagate(X, y)"),
@@ -284,4 +283,16 @@ def test_ten_times_the_columns(record):
     seconds = best_time(partial(gbssl.knn_graph, X), 2)[0]
     met, note = seconds <= 15 * small, f"{seconds / small:.1f}x the time of 1,000 columns"
     record("Graph of 5,000 x 10,000 noise", seconds, note, met, "15x")
+    assert met
+
+
+@pytest.mark.parametrize("question", ["suspects", "explain"])
+def test_ten_times_the_rows_for_a_question(question, record):
+    times = []
+    for rows in 30_000, 300_000:
+        X, truth = synthetic.manifold(rows, 128, 10)
+        result = gbssl.propagate(X, draw_labels(truth, 200, 0))
+        times.append(best_time(partial(getattr(result, question), 5), 1)[0])
+    met, note = times[1] <= 15 * times[0], f"{times[1] / times[0]:.1f}x the time of 30,000 rows"
+    record(f"{question}, 300,000 x 128", times[1], note, met, "15x")
     assert met
