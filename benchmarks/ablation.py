@@ -13,7 +13,6 @@ import gbssl
 from benchmarks import accuracy_sets, datasets, everyday
 from benchmarks.accuracy import measure_everyday
 from gbssl.methods.auto import pipeline
-from gbssl.methods.auto.models import FROM_LABELS, REFINERS
 from gbssl.methods.auto.settings import SETTINGS
 
 SETS = {
@@ -25,8 +24,8 @@ SETS = {
 MOST_ROWS = 4000
 WITHOUT = {
     **{
-        model.name: {model.name: getattr(SETTINGS, model.name)._replace(weight=0)}
-        for model in (*FROM_LABELS[1:], *REFINERS)
+        name: {name: getattr(SETTINGS, name)._replace(weight=0)}
+        for name in ("ridge", "forest", "discriminant", "smoothing")
     },
     "later refinements": {"refinements": 1, "most_refinements": 1},
     "held-out labels": {"folds": 0},

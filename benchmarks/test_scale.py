@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from scipy.spatial import KDTree
-from sklearn.neighbors import NearestNeighbors
-from sklearn.neighbors import NearestCentroid
+from sklearn.neighbors import NearestCentroid, NearestNeighbors
 from sklearn.semi_supervised import LabelSpreading
 
 import gbssl
