@@ -36,6 +36,13 @@ def types(session):
 
 
 @nox.session
+def docs(session):
+    """The manual, in build/site. A broken link or an undocumented public name fails it."""
+    install(session, "all", "docs")
+    session.run("mkdocs", "build", *session.posargs)
+
+
+@nox.session
 def tests(session):
     """The test suite."""
     install(session, "test")
@@ -58,7 +65,7 @@ def newest(session):
 
 @nox.session
 def scanpy(session):
-    """The scanpy recipe in the docs, with scanpy itself."""
+    """The guide to single cells, with scanpy itself."""
     install(session, "test", "scanpy")
     session.run("pytest", "tests/api/test_scanpy.py")
 

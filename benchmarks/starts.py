@@ -1,4 +1,4 @@
-"""The figures in docs/starting-points.md: guesses, class names, positives and networks.
+"""The figures in docs/results.md: guesses, class names, positives and networks.
 
 Run ``python -m benchmarks.starts``, or name some of those four parts after it. Class names need
 the ``embed`` extra.

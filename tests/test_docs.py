@@ -4,30 +4,40 @@ import doctest
 import importlib
 import re
 import runpy
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
+from tests.pages import BLOCK, rerun, write_banking77
+
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SOURCES = sorted((ROOT / "gbssl").rglob("*.py"))
+NEEDS_MODELS = ["images.md", "tickets.md"]
+# tests/api/test_scanpy.py runs the guide to cells.
+WITH_CODE = [p for p in PAGES if BLOCK.search(p.read_text("utf-8")) and p.name != "cells.md"]
 
 
 def text_of(file):
     return file.read_text(encoding="utf-8")
 
 
-def python_blocks(page):
-    return re.findall(r"^```python\n(.*?)^```", text_of(page), re.MULTILINE | re.DOTALL)
+def percentages(text):
+    outputs = "".join(body for kind, body in BLOCK.findall(text) if kind != "python")
+    return [float(share) for share in re.findall(r"(\d+\.\d)%", outputs)]
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if python_blocks(page)], ids=lambda page: page.name
-)
-def test_page(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
+def test_page(page, request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
-    exec(compile("\n".join(python_blocks(page)), page.name, "exec"), {"__name__": "__docs__"})
+    if page.name in NEEDS_MODELS and not find_spec("sentence_transformers"):
+        pytest.skip("no embed extra")
+    if page.name == "tickets.md":
+        write_banking77(request.getfixturevalue("data_folder"))
+    # Rounding differs between machines, and can move a few rows.
+    assert percentages(rerun(page)) == pytest.approx(percentages(text_of(page)), abs=4)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
