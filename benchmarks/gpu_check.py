@@ -1,8 +1,8 @@
 """Everything that needs a real GPU, in one command that needs neither nox nor a network.
 
 Run ``python -m benchmarks.gpu_check`` in the repository's root. It runs the tests on CuPy, the
-kernels under compute-sanitizer, and the timings; stops any step that would take it past 8 minutes;
-writes a record; and says which kernels have earned their place as defaults.
+comparison with NumPy, the kernels under compute-sanitizer, and the timings; stops any step that
+would take it past 8 minutes; writes a record; and says which kernels may become defaults.
 """
 
 import argparse
@@ -26,6 +26,7 @@ from gbssl.backends.cuda_kernels import KERNELS
 ROOT = Path(__file__).parent.parent
 SECONDS = 465
 SANITIZERS = "memcheck", "racecheck", "synccheck"
+SETTINGS = {"HF_HUB_OFFLINE": "1", "PYTHONUNBUFFERED": "1"}  # a stopped step keeps its output
 
 
 def run(command, limit):
@@ -34,7 +35,9 @@ def run(command, limit):
         return {"status": f"not run: {command[0]} is not installed", "output": []}
     started = time.monotonic()
     with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(command, cwd=ROOT, stdout=log, stderr=log, process_group=0)
+        process = subprocess.Popen(
+            command, cwd=ROOT, env=os.environ | SETTINGS, stdout=log, stderr=log, process_group=0
+        )
         try:
             status = "failed" if process.wait(max(limit, 0)) else "passed"
         except subprocess.TimeoutExpired:
@@ -59,6 +62,12 @@ def suite(place):
     files = sorted(ROOT.glob("tests/**/test_*.py"))
     relevant = [file for file in files if "backend" in file.read_text(encoding="utf-8")]
     return pytest(place, *workers, *relevant)
+
+
+def comparison(is_rehearsal):
+    """Only its agreement counts here, since it shares the GPU with the tests."""
+    toy = ["--rehearse", "--rows=1000"] * is_rehearsal
+    return [sys.executable, "-m", "benchmarks.compare", "--rounds=1", *toy]
 
 
 def sanitized(tool, place):
@@ -98,6 +107,7 @@ def main(output, is_rehearsal):
     place = "stand-in" if is_rehearsal else "real-gpu"
     checks = {
         "tests": suite(place),
+        "comparison": comparison(is_rehearsal),
         "kernel tests": pytest(place, "tests/backends/test_kernels.py"),
     }
     checks |= {tool: sanitized(tool, place) for tool in SANITIZERS}
@@ -116,7 +126,7 @@ def main(output, is_rehearsal):
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_text(json.dumps({**record, "steps": steps}, indent=1))
     for name, step in steps.items():
-        shown = 1 if step["status"] == "passed" else 15
+        shown = 1 if step["status"] == "passed" else 35
         print(f"{name}: {step['status']}", *step["output"][-shown:], sep="\n    ")
     print(*figures, *(f"{kernel}: {text}" for kernel, text in verdicts.items()), sep="\n")
     print(f"On {device}. The record is in {output}.")

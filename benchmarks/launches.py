@@ -2,6 +2,8 @@
 
 Run ``python -m benchmarks.launches``. By default the rows, the side of a tile and the size of a
 chunk are all a sixteenth of the real ones, which keeps the numbers of tiles, cells and chunks.
+The folds' sample keeps its real size, and so do the tiles that search it. The solver takes the
+iterations that the smaller graph needs, which may be fewer.
 ``--shrink 1`` is the real size, and needs more than 17 GB of memory.
 """
 
@@ -15,6 +17,8 @@ import gbssl
 from benchmarks.compare import clusters
 from gbssl.backends import HOST, choose_backend
 from gbssl.backends.cuda import CudaBackend
+from gbssl.methods.auto import sample
+from gbssl.neighbors import search_distinct
 from tests import device
 from tests.device.machine import Ledger
 
@@ -52,23 +56,32 @@ def _stage():
 
 def count(call, shrink, columns=COLUMNS):
     """The ledger of one of `CALLS`."""
-    fit_sizes = CudaBackend._fit_sizes
+    fit_sizes, cheap_flops = CudaBackend._fit_sizes, CudaBackend.cheap_flops
 
     def fit_shrunk(gpu):
         fit_sizes(gpu)
         gpu.tile_rows //= shrink
         gpu.chunk_elements //= shrink
 
+    def search_unshrunk(points, *options):
+        gpu = points.backend
+        sizes = {name: getattr(gpu, name) * shrink for name in ("tile_rows", "chunk_elements")}
+        with patch.multiple(gpu, cheap_flops=cheap_flops, **sizes):
+            return search_distinct(points, *options)
+
     X, y = clusters(ROWS // shrink, columns)
     with (
         device.installed() as machine,
         patch.object(CudaBackend, "_fit_sizes", fit_shrunk),
-        patch.object(CudaBackend, "cheap_flops", CudaBackend.cheap_flops / shrink**2),
+        patch.object(CudaBackend, "cheap_flops", cheap_flops / shrink**2),
+        patch.multiple(
+            sample, HOST_SHARE=sample.HOST_SHARE * shrink, search_distinct=search_unshrunk
+        ),
     ):
         machine.free = 78 * 2**30
         choose_backend("cupy", HOST)
         ledger = machine.ledger = StageLedger()
-        CALLS[call](X, y)
+        ledger.iterations = CALLS[call](X, y).report.iterations
     return ledger
 
 
@@ -78,6 +91,7 @@ def main(call, shrink):
     for stage, counts in sorted(ledger.stages.items()):
         print(f"| {stage} | {counts['operations']:,} | {counts['syncs']:,} |")
     print(f"| All | {ledger.operations:,} | {ledger.syncs:,} |")
+    print(f"\nThe solver took {ledger.iterations} iterations.")
 
 
 if __name__ == "__main__":

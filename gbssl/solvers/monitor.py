@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from gbssl._support import Progress
-from gbssl.backends import Array, backend_of
+from gbssl.backends import Array, backend_of, to_host
 
 _MEASURE_EVERY = 8  # the solution's norm settles early
 
@@ -35,10 +35,10 @@ class Monitor:
 
     def start(self, sources: Array) -> None:
         self._backend = backend_of(sources)
-        self._start = self._size = self._norm(sources) or 1.0
+        self._start = self._size = math.sqrt(float(self._square(sources))) or 1.0
 
-    def _norm(self, block: Array) -> float:
-        return math.sqrt(float(self._backend.column_dots(block, block).sum()))
+    def _square(self, block: Array) -> Array:
+        return self._backend.column_dots(block, block).sum()
 
     def is_done(self, solution: Array, residual_squares: Array, products: int = 1) -> bool:
         """Count an iteration for each product, given the residual's squared column norms."""
@@ -46,8 +46,10 @@ class Monitor:
         if self._iterations % self._backend.check_every:
             return False
         if self._goal.of_solution and self._iterations % _MEASURE_EVERY == 0:
-            self._size = self._norm(solution)
-        norm = math.sqrt(float(residual_squares.sum()))
+            both = self._backend.xp.stack([self._square(solution), residual_squares.sum()])
+            self._size, norm = map(math.sqrt, to_host(both).tolist())
+        else:
+            norm = math.sqrt(float(residual_squares.sum()))
         self._history.append((self._before + self._iterations, self._level * norm / self._start))
         self._progress.show(self._before + self._iterations)
         enough = self._goal.of_sources * self._start + self._goal.of_solution * self._size

@@ -142,4 +142,4 @@ def _length(vector: Array, xp: Any) -> Array:
 def safe_ratio(top: Array, bottom: Array, xp: Any) -> Array:
     """`top / bottom`, and zero for a column that has already converged."""
     usable = xp.abs(bottom) > np.finfo(bottom.dtype).tiny * 1e6
-    return xp.where(usable, top, 0) / xp.where(usable, bottom, 1)
+    return top / xp.where(usable, bottom, math.inf)

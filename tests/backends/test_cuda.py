@@ -11,6 +11,7 @@ import scipy.sparse as sp
 import gbssl
 from gbssl.backends import HOST, backend_of, choose_backend, to_host
 from gbssl.backends.cuda import CudaBackend
+from gbssl.methods.auto import doubt, pipeline
 from tests.device import LIBRARY, dense, wheel
 from tests.device.machine import TF32, Device, Ledger, Refused
 from tests.reference import blobs, neighbours, rng
@@ -204,7 +205,8 @@ def test_work_goes_to_the_gpu_that_holds_the_input(name, form, stand_in):
     assert stand_in.current.number == 0
 
 
-LARGE, _, LARGE_Y = blobs(n=3000, d=100, spread=0.3)
+LARGE, LARGE_TRUTH, LARGE_Y = blobs(n=3000, d=100, spread=0.3)
+ENOUGH_Y = np.where(np.arange(3000) < 60, LARGE_TRUTH, -1)  # to hold some labels out
 
 
 @pytest.mark.parametrize(
@@ -225,6 +227,60 @@ def test_bulk_data_crosses_once_and_syncs_are_few(call, most_syncs, stand_in):
     assert LARGE.nbytes <= sum(ledger.uploads) < 1.1 * LARGE.nbytes
     assert sum(ledger.downloads) < 0.2 * LARGE.nbytes
     assert ledger.syncs <= most_syncs
+
+
+@pytest.fixture
+def small_sample(monkeypatch):
+    """Makes the folds' sample as small a share of `LARGE` as it is of large data."""
+    settings = pipeline.SETTINGS._replace(sample_rows=200, sample_rows_a_class=1)
+    for module in pipeline, doubt:
+        monkeypatch.setattr(module, "SETTINGS", settings)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_folds_on_a_small_sample_run_on_the_host(form, gpu, small_sample, monkeypatch):
+    places, make_plan = set(), pipeline.make_plan
+
+    def watched(folds, task):
+        places.update(fold.pool.task.graph.backend for fold in folds)
+        return make_plan(folds, task)
+
+    def answers(place):
+        result = gbssl.propagate(place.upload(form(LARGE)), ENOUGH_Y, tol=1e-7)
+        return [result.proba, result.novelty, result.doubt]
+
+    monkeypatch.setattr(pipeline, "make_plan", watched)
+    check_agrees(answers(gpu), answers(HOST), gpu)
+    assert places == {HOST}
+
+
+def test_the_features_go_up_once_and_come_down_only_to_be_saved(stand_in, small_sample, tmp_path):
+    def traffic(call):
+        """The outcome, and the bytes sent up and down as multiples of the features' own."""
+        ledger = stand_in.ledger = Ledger()
+        outcome = call()
+        shares = [sum(sizes) / LARGE.nbytes for sizes in (ledger.uploads, ledger.downloads)]
+        return outcome, *shares
+
+    choose_backend("cupy", HOST)
+    result, up, down = traffic(lambda: gbssl.propagate(LARGE, ENOUGH_Y, backend="cupy"))
+    assert result.report.models["ridge"].held_out_accuracy is not None
+    assert 1 <= up < 1.1
+    assert down < 0.3
+    _, up, down = traffic(lambda: result.novelty)
+    assert up + down < 0.02
+    for ask in result.predict, result.predict_novelty:
+        _, up, down = traffic(lambda ask=ask: ask(LARGE))
+        assert 1 <= up < 1.1
+        assert down < 0.1
+    _, up, down = traffic(lambda: result.save(tmp_path / "model"))
+    assert up < 0.1
+    assert down < 1.2
+    model, up, down = traffic(lambda: gbssl.load(tmp_path / "model", backend="cupy"))
+    assert up + down < 1.2
+    _, up, down = traffic(lambda: model.predict(LARGE))
+    assert 1 <= up < 1.1
+    assert down < 0.1
 
 
 @pytest.mark.parametrize(("method", "solver"), [("lgc", "cg"), ("lgc", "neumann"), ("lnp", "auto")])

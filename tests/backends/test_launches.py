@@ -1,7 +1,5 @@
 """A GPU's batched search finds what the host's finds, in few operations."""
 
-from collections import Counter
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -57,11 +55,11 @@ def test_many_ties_and_repeated_rows_merge_in_parts(gpu, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("call", "operations", "syncs"), [("default", 4500, 160), ("exact", 13_000, 750)]
+    ("call", "shrink", "operations", "syncs"),
+    [("default", 32, 6900, 270), ("exact", 64, 14_500, 875)],
 )
-def test_the_search_of_a_million_rows_takes_few_operations(call, operations, syncs):
-    """On a model at 1/64 of the size."""
-    stages = launches.count(call, shrink=64, columns=24).stages
-    search = sum((stages[name] for name in stages if name.startswith("neighbors")), Counter())
-    assert 0 < search["operations"] <= operations
-    assert search["syncs"] <= syncs
+def test_a_call_on_a_million_rows_takes_few_operations(call, shrink, operations, syncs):
+    """On a model with `shrink` times fewer rows."""
+    ledger = launches.count(call, shrink, columns=24)
+    assert 0 < ledger.operations <= operations
+    assert ledger.syncs <= syncs

@@ -45,7 +45,8 @@ def label_doubt(problem: Problem) -> np.ndarray:
 def _own_class(fold: Fold, task: Task) -> np.ndarray:
     """The probability of each held-out label's class, under each of the powers."""
     candidates, rows = fold.pool.task.candidates.on_host(fold.rows), fold.rows
-    table = to_host(fold.pool.likelihoods()[task.graph.backend.upload(rows)]).astype(np.float64)
+    backend = fold.pool.task.graph.backend
+    table = to_host(fold.pool.likelihoods()[backend.upload(rows)]).astype(np.float64)
     shares, truth = candidates.look_up(task.counts), candidates.match(fold.codes)
     tables = (table**power * shares for power in _POWERS)
     return np.array([(each * truth).sum(axis=1) / each.sum(axis=1) for each in tables])

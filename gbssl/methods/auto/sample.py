@@ -4,13 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from gbssl.backends import Array, Sparse, backend_of, to_host
+from gbssl.backends import HOST, Array, Backend, Sparse, backend_of, move, to_host
 from gbssl.graph import Graph, systematic_sample
 from gbssl.inputs import Labels
 from gbssl.methods.auto.convolved import convolved_points
 from gbssl.methods.auto.settings import Settings
 from gbssl.methods.auto.task import Features, Task, View
 from gbssl.neighbors import Copies, Rows, search_distinct, without_self
+
+# Folds take thousands of small steps, and a device pays to start each. So they run on the host if
+# their sample has at most so many rows, and is so small a share of all that little is copied.
+HOST_ROWS, HOST_SHARE = 2**13, 1 / 8
 
 
 def label_order(graph: Graph, labels: Labels) -> np.ndarray:
@@ -78,20 +82,34 @@ def validation_rows(
     if features is None or graph.space is None or graph.space.is_supplied:
         return graph, features, rows
     raw, points = (view._replace(rows=view.sample) for view in (features.raw, features.points))
-    at_hand = replace(features, raw=raw, points=points)
     if len(graph) <= size:
-        return Graph(graph.edges.local(), graph.dtype), at_hand, rows
+        return (
+            Graph(graph.edges.local(), graph.dtype),
+            replace(features, raw=raw, points=points),
+            rows,
+        )
     if points.rows.is_sparse:
         return graph, features, rows
-    xp, recipe, count = points.sample.backend.xp, graph.space.recipe, len(points.sample)
+    recipe, count = graph.space.recipe, len(points.sample)
     found = search_distinct(points.sample, min(recipe.k + 1, count), "auto", recipe.seed)
-    indices, half_squares = without_self(found)[:2]
+    place = HOST if count <= min(HOST_ROWS, HOST_SHARE * len(graph)) else points.sample.backend
+    xp, (indices, half_squares) = place.xp, (move(t, place) for t in without_self(found)[:2])
+    raw, points = _sample_on(raw, place), _sample_on(points, place)
     groups, each = to_host(features.copies.groups)[rows], xp.arange(count)
     return (
         Graph.from_neighbors(indices, xp.sqrt(half_squares).astype(np.float32)),
-        replace(at_hand, copies=Copies(each, each), sample=np.arange(count)),
+        replace(
+            features, raw=raw, points=points, copies=Copies(each, each), sample=np.arange(count)
+        ),
         np.where(groups < 0, -1, np.searchsorted(features.sample, groups)),
     )
+
+
+def _sample_on(view: View, backend: Backend) -> View:
+    sample = view.sample
+    if sample.backend is not backend:
+        sample = type(sample)(move(sample.own_values(), backend), sample.peak, sample.metric)
+    return view._replace(rows=sample, sample=sample)
 
 
 def sampled_guesses(task: Task, graph: Graph) -> Sparse | None:
