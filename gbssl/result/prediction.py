@@ -132,7 +132,7 @@ class Predictor:
             proba /= xp.maximum(proba.sum(axis=1, keepdims=True), 1e-300)
             novelty = xp.zeros(proba.shape[0], dtype=np.float32)
             if self._novelty and fitted.novelty:
-                novelty = self._novelty(views["points"], rows, near[rows], weights[rows])
+                novelty = self._novelty(views, rows, near[rows], weights[rows])
                 old = (weights[rows] * fitted.novelty.values[near[rows]]).sum(axis=1)
                 novelty = xp.where(is_seen[rows], old.astype(np.float32), novelty)
             if self._pooled:  # a row seen before keeps its result

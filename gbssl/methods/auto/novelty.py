@@ -13,7 +13,13 @@ import numpy as np
 from gbssl._support import stored
 from gbssl.backends import Array, Backend, backend_of, move, to_host
 from gbssl.methods.auto.flattening import tempered
-from gbssl.methods.auto.outlyingness import ClassMeans, OwnScore, outlyingness, quantiles
+from gbssl.methods.auto.outlyingness import (
+    ClassMeans,
+    OwnScore,
+    RawDistance,
+    outlyingness,
+    quantiles,
+)
 from gbssl.methods.auto.pool import Fold
 from gbssl.methods.auto.settings import Settings
 from gbssl.methods.auto.task import Task
@@ -39,6 +45,7 @@ class Novelty:
     """The log odds at evenly spaced scores, from `lowest` to `highest`."""
     lowest: float = float(_KNOTS[0])
     highest: float = float(_KNOTS[-1])
+    raw: RawDistance | None = None
 
     def at(self, rows: Array) -> Self:
         """For new rows, whose neighbours are numbered by their place among these old `rows`."""
@@ -48,13 +55,18 @@ class Novelty:
         """With the old rows' numbers on a back end. The rest stays on the host."""
         return replace(self, values=move(self.values, backend), shared=move(self.shared, backend))
 
-    def on(self, backend: Backend) -> Callable[[Points, slice, Array, Array], Array]:
+    def on(self, backend: Backend) -> Callable[[dict[str, Points], slice, Array, Array], Array]:
         """Gives the novelty of a slice of new points, from weights on their (r, k) old ones."""
         measure, curve = self.means and self.means.on(backend), backend.upload(self.curve)
+        measure_raw = self.raw and self.raw.means.on(backend)
 
-        def novelty(points: Points, rows: slice, near: Array, weights: Array) -> Array:
+        def novelty(views: dict[str, Points], rows: slice, near: Array, weights: Array) -> Array:
             scores = (weights * self.shared[near]).sum(axis=1)
-            scores = scores + self.own(measure(points, rows)) if measure else scores
+            own = self.own(measure(views["points"], rows)) if measure else 0
+            if self.raw and measure_raw:  # where both fences are passed, only the larger counts
+                beyond = self.raw.own(measure_raw(views["raw"], rows))
+                own = backend.xp.where(beyond > 0, backend.xp.maximum(own, beyond), own)
+            scores = scores + own
             return _along(curve, scores, self.lowest, self.highest)
 
         return novelty
@@ -80,6 +92,7 @@ def fit_novelty(task: Task, proba: Array, folds: list[Fold], power: float) -> tu
     values = _along(backend.upload(curve), found.scores, _KNOTS[0], _KNOTS[-1])
     values[backend.upload(task.rows)] = 0
     novelty = Novelty(task.alike_in_copies(values), found.shared, found.means, found.own, curve)
+    novelty = replace(novelty, raw=RawDistance.fit(task))
     at_labels = _along(curve, scores[ranks], _KNOTS[0], _KNOTS[-1])
     return novelty, float(at_labels.mean()) if folds else 0.0
 

@@ -11,6 +11,7 @@ from gbssl._support import stored
 from gbssl.backends import HOST, Array, Backend, backend_of, move, to_host
 from gbssl.methods.auto.models.linear import Scaling
 from gbssl.methods.auto.models.smoothing import series
+from gbssl.methods.auto.settings import Settings
 from gbssl.methods.auto.task import Task, as_dense
 from gbssl.neighbors import Points
 
@@ -21,7 +22,7 @@ _LEAST_SQUARE = 0.01  # of the variance: nearer than this to a mean is no more t
 @stored("class means", means="dc")
 @dataclass(frozen=True, eq=False)
 class ClassMeans:
-    """The mean of each class's labelled rows, among the graph's points."""
+    """The mean of each class's labelled rows, in one view of the features."""
 
     scaling: Scaling
     means: np.ndarray
@@ -29,10 +30,10 @@ class ClassMeans:
     least_square: float = _LEAST_SQUARE
 
     @classmethod
-    def fit(cls, task: Task) -> "ClassMeans | None":
+    def fit(cls, task: Task, reads: str = "points") -> "ClassMeans | None":
         if (features := task.features) is None or not len(task.training[0]):
             return None
-        view, (rows, codes) = features.points, task.training
+        view, (rows, codes) = getattr(features, reads), task.training
         if not (variance := view.variances.sum()):
             return None
         centre, scale = view.means * (not view.rows.is_sparse), view.means * 0 + variance**-0.5
@@ -74,6 +75,23 @@ class OwnScore(NamedTuple):
         return self.gain * distances + self.steepness * (distances - self.fence).clip(0, None)
 
 
+@stored("raw distance")
+class RawDistance(NamedTuple):
+    """The same for new rows' own columns: the projection drops directions that no old row took."""
+
+    means: ClassMeans
+    own: OwnScore
+
+    @classmethod
+    def fit(cls, task: Task) -> "RawDistance | None":
+        features = task.features
+        if not features or features.points.rows.width >= features.raw.rows.width:
+            return None
+        if not (means := ClassMeans.fit(task, "raw")):
+            return None
+        return cls(means, _fenced(0.0, means.log_distances(features.raw.sample), task.settings))
+
+
 class Outlyingness(NamedTuple):
     """A row's score is shared + own(its log distance to the nearest class mean)."""
 
@@ -113,12 +131,14 @@ def outlyingness(task: Task, proba: Array) -> Outlyingness:
     centre, spread = _centre_and_spread(shared + gain * distances)
     spread = max(spread, settings.least_spread)
     shared = ((shared - centre) / spread).astype(np.float32)
-    # A row that lies farther out than nearly all others is novel, whatever its neighbours are.
-    middle, far = np.quantile(quantiles(distances), [0.5, settings.fence]).tolist()
-    own = OwnScore(
-        gain / spread, far, settings.beyond_fence / max(far - middle, settings.least_fence)
-    )
+    own = _fenced(gain / spread, distances, settings)
     return Outlyingness(shared + own(distances), shared, means, own)
+
+
+def _fenced(gain: float, distances: Array, settings: Settings) -> OwnScore:
+    """A row that lies farther out than nearly all others is novel, whatever its neighbours are."""
+    middle, far = np.quantile(quantiles(distances), [0.5, settings.fence]).tolist()
+    return OwnScore(gain, far, settings.beyond_fence / max(far - middle, settings.least_fence))
 
 
 def quantiles(values: Array) -> np.ndarray:

@@ -131,3 +131,18 @@ def test_empty_and_foreign_texts_get_no_label_or_high_novelty():
     result = gbssl.propagate(texts, y[:-3])
     assert result.predict([*odd, "my parcell is lostt"]).tolist() == [-1, -1, -1, 1]
     assert result.predict_novelty(odd).min() > 0.5
+
+
+def test_new_rows_in_directions_that_no_old_row_took_are_novel(backend, tmp_path):
+    random, truth = np.random.default_rng(0), np.arange(1500) % 5
+    X = random.normal(size=(1500, 200)) * np.geomspace(1, 0.05, 200)
+    X[:, :5] += 4 * np.eye(5)[truth]
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    foreign = random.normal(size=(100, 200)) * (np.arange(200) >= 100) / 8
+    result = gbssl.propagate(
+        X[:1200], np.where(np.arange(1200) < 40, truth[:1200], -1), backend=backend
+    )
+    result.save(tmp_path / "model.npz")
+    for model in result, gbssl.load(tmp_path / "model.npz"):
+        assert (model.predict_novelty(foreign) > 0.5).mean() > 0.9
+        assert (model.predict_novelty(X[1200:]) > 0.5).mean() < 0.03
