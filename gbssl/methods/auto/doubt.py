@@ -59,7 +59,8 @@ def _fit_noise(own: np.ndarray, classes: int, settings: Settings) -> tuple[int, 
     log_posterior -= (
         np.log(_RATES / settings.wrong_labels)[:, None] ** 2 / 2 / settings.wrong_labels_spread**2
     )
-    log_posterior -= (np.log(_POWERS) / settings.weight_spread) ** 2 / 2
+    # Cooling fitted the pool to the wrong labels too, and the rate now accounts for those.
+    log_posterior -= (np.log(_POWERS * settings.cooling) / settings.weight_spread) ** 2 / 2
     posterior = np.exp(log_posterior - log_posterior.max())
     return int(posterior.sum(axis=0).argmax()), float(
         _RATES @ posterior.sum(axis=1) / posterior.sum()

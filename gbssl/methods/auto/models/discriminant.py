@@ -40,7 +40,8 @@ def scores(task: Task, proba: Array) -> Scores | None:
     weights, Z = to_host(members[sample]), scaling.on(backend)(view.sample, slice(None))
     if view.rows.width < len(sizes):  # there is nothing to reduce
         coefficients, intercepts = _gaussian_log_likelihoods(to_host(as_dense(Z)), weights)
-        gains = (coefficients * means).sum(axis=0) / ((means * means).sum(axis=0) + 1e-30)
+        # A row's part in its own score is its squared Mahalanobis distance: about the width.
+        gains, squares = np.full(len(sizes), view.rows.width), backend.xp.ones_like(squares)
     else:
         reduced = to_host(Z @ backend.upload(means))
         if view.rows.width > _WIDE * len(sizes):
