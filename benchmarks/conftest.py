@@ -9,9 +9,12 @@ _PATIENT_SECONDS = 5  # a peer slower than this is timed once: warming up no lon
 
 
 def best_time(function, rounds):
-    """The fastest of some rounds, and what the function returned."""
+    """The fastest of some rounds, and what the function returned.
+
+    Slow work stops after two, not one: the first round may have compiled a peer's code.
+    """
     times = []
-    while len(times) < rounds and min(times, default=0) < _PATIENT_SECONDS:
+    while len(times) < rounds and (len(times) < 2 or min(times) < _PATIENT_SECONDS):
         started = time.perf_counter()
         outcome = function()
         times.append(time.perf_counter() - started)
