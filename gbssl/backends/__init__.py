@@ -5,6 +5,7 @@ from gbssl.backends.base import Array, Backend, Product, Sparse, spans
 from gbssl.backends.host import HOST
 from gbssl.backends.plain_select import COLUMN_GROUP
 from gbssl.backends.selection import (
+    as_dense,
     backend_of,
     choose_backend,
     describe_backends,
@@ -19,6 +20,7 @@ __all__ = [
     "Backend",
     "Product",
     "Sparse",
+    "as_dense",
     "backend_of",
     "choose_backend",
     "describe_backends",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gbssl._support import check_choice
-from gbssl.backends.base import Array, Backend
+from gbssl.backends.base import Array, Backend, Sparse
 from gbssl.backends.cuda import CudaBackend, gpu_backend
 from gbssl.backends.host import HOST
 
@@ -56,6 +56,10 @@ def describe_backends() -> dict[str, str]:
     with HOST.session() as threads:
         host = f"available: NumPy {np.__version__} on {threads} thread{'s' * (threads > 1)}"
     return {"numpy": host, "cupy": gpu}
+
+
+def as_dense(matrix: Array | Sparse) -> Array:
+    return matrix.toarray() if hasattr(matrix, "toarray") else matrix
 
 
 def to_host(array: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gbssl.backends import Array, backend_of, spans
+from gbssl.backends import Array, as_dense, backend_of, spans
 
 _REGIONS, _REGION_SHARE = 128, 6
 
@@ -53,15 +53,12 @@ def kmeans(rows: Array, count: int, rng: np.random.Generator, rounds: int) -> Ar
     backend = backend_of(rows)
     xp, n = backend.xp, rows.shape[0]
 
-    def dense(block: Array) -> Array:
-        return block.toarray() if backend.sparse.issparse(block) else block
-
-    centres = dense(rows[backend.upload(np.sort(rng.choice(n, min(count, n), replace=False)))])
+    centres = as_dense(rows[backend.upload(np.sort(rng.choice(n, min(count, n), replace=False)))])
     ones = xp.ones(n, dtype=rows.dtype)
     for _ in range(rounds):
         assignments = nearest_centres(rows, centres)
         members = backend.csr(ones, assignments, xp.arange(n + 1), (n, centres.shape[0])).T.tocsr()
         sizes = xp.diff(members.indptr)
         used = sizes > 0
-        centres = dense(members @ rows)[used] / sizes[used].astype(rows.dtype)[:, None]
+        centres = as_dense(members @ rows)[used] / sizes[used].astype(rows.dtype)[:, None]
     return centres

@@ -91,8 +91,8 @@ def fit_novelty(task: Task, proba: Array, folds: list[Fold], power: float) -> tu
     curve = fit_curve(scores, scores[ranks], task.settings)
     values = _along(backend.upload(curve), found.scores, _KNOTS[0], _KNOTS[-1])
     values[backend.upload(task.rows)] = 0
-    novelty = Novelty(task.alike_in_copies(values), found.shared, found.means, found.own, curve)
-    novelty = replace(novelty, raw=RawDistance.fit(task))
+    values, raw = task.alike_in_copies(values), RawDistance.fit(task)
+    novelty = Novelty(values, found.shared, found.means, found.own, curve, raw=raw)
     at_labels = _along(curve, scores[ranks], _KNOTS[0], _KNOTS[-1])
     return novelty, float(at_labels.mean()) if folds else 0.0
 

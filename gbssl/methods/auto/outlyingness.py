@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gbssl._support import stored
-from gbssl.backends import HOST, Array, Backend, backend_of, move, to_host
+from gbssl.backends import HOST, Array, Backend, as_dense, backend_of, move, to_host
 from gbssl.methods.auto.models.linear import Scaling
 from gbssl.methods.auto.models.smoothing import series
 from gbssl.methods.auto.settings import Settings
-from gbssl.methods.auto.task import Task, as_dense
+from gbssl.methods.auto.task import Task
 from gbssl.neighbors import Points
 
 _QUANTILES = 512

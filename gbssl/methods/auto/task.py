@@ -94,7 +94,3 @@ class Task:
         table[rows] = 0
         backend.xp.add.at(table, rows, self.candidates[rows].match(codes))
         return table
-
-
-def as_dense(matrix: Array | Sparse) -> Array:
-    return matrix.toarray() if hasattr(matrix, "toarray") else matrix

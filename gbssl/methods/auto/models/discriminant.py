@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from gbssl.backends import Array, Sparse, move, spans, to_host
+from gbssl.backends import Array, Sparse, as_dense, move, spans, to_host
 from gbssl.methods.auto.models.base import Scores, predicted
 from gbssl.methods.auto.models.linear import LinearModel, Scaling
-from gbssl.methods.auto.task import Task, as_dense
+from gbssl.methods.auto.task import Task
 from gbssl.neighbors import Points
 
 _COLUMN_RIDGE = 0.03  # of the mean variance, so that a quiet column is not magnified

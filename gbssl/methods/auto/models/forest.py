@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 
 from gbssl._support import check_indices, stored
-from gbssl.backends import HOST, Array, Backend, to_host
+from gbssl.backends import HOST, Array, Backend, as_dense, to_host
 from gbssl.methods.auto.models.base import Scores, predicted
-from gbssl.methods.auto.task import Task, as_dense
+from gbssl.methods.auto.task import Task
 from gbssl.neighbors import Points
 
 _SMOOTHING = 0.02  # added to each share of the votes, so that its logarithm is finite
