@@ -9,6 +9,7 @@ import argparse
 import hashlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -26,6 +27,7 @@ from gbssl.backends.cuda_kernels import KERNELS
 ROOT = Path(__file__).parent.parent
 SECONDS = 465
 SANITIZERS = "memcheck", "racecheck", "synccheck"
+FIXTURES = re.compile(r"def \w+\([^)]*\b(backend|gpu)\b")
 SETTINGS = {"HF_HUB_OFFLINE": "1", "PYTHONUNBUFFERED": "1"}  # a stopped step keeps its output
 
 
@@ -60,7 +62,7 @@ def suite(place):
     """CuPy compiles each operation on first use, so the tests are spread over the cores."""
     workers = ["-n", str(max(os.cpu_count() - len(SANITIZERS), 2))] if find_spec("xdist") else []
     files = sorted(ROOT.glob("tests/**/test_*.py"))
-    relevant = [file for file in files if "backend" in file.read_text(encoding="utf-8")]
+    relevant = [file for file in files if FIXTURES.search(file.read_text(encoding="utf-8"))]
     return pytest(place, *workers, *relevant)
 
 
