@@ -1,7 +1,7 @@
 """How accurate and how well calibrated the default is, beside its peers.
 
-python -m benchmarks.accuracy [business] [business-held-out] [texts] [embeddings]
-                              [suite] [tables] [held-out] [graphs] [picked]
+python -m benchmarks.accuracy [business] [business-more] [business-held-out] [texts]
+                              [embeddings] [suite] [tables] [held-out] [graphs] [picked]
 """
 
 import sys
