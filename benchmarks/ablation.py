@@ -29,10 +29,9 @@ WITHOUT = {
     },
     "later refinements": {"refinements": 1, "most_refinements": 1},
     "held-out labels": {"folds": 0},
+    "weights for plain data": {"plain_log_odds": (-np.inf, -np.inf)},
     "matching the shares": {"firmness": 0},
     "shares from all rows": {"em_steps": 0},
-    "background": {"background": 0},
-    "sharpening": {"sharpening": 1},
 }
 
 

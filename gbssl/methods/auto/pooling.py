@@ -1,6 +1,7 @@
 """Weights for a log-linear pool, softmax(sum of w_j S_j + b), from held-out scores."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,14 +43,17 @@ class HeldOut:
         return np.einsum("sh,shm->hm", ~self.subsets, self.proba(scores, weights))
 
 
-def fit_weights(
-    held: HeldOut, scores: np.ndarray, usual: np.ndarray, settings: Settings
-) -> tuple[np.ndarray, np.ndarray]:
-    """The (s, j) weights of least log loss, under a normal prior on log(weights / usual).
+class Fit(NamedTuple):
+    weights: np.ndarray
+    """(s, j)"""
+    information: np.ndarray
+    """(j,): the divergence, in nats a label, that leaving a model out causes, to second order."""
+    evidence: np.ndarray
+    """(s,): the log probability of the labels under the prior, by Laplace's approximation."""
 
-    Also gives each model's information: the divergence, in nats a label, that leaving it out
-    would cause, to second order.
-    """
+
+def fit_weights(held: HeldOut, scores: np.ndarray, usual: np.ndarray, settings: Settings) -> Fit:
+    """The weights of least log loss, under a normal prior on log(weights / usual)."""
     count, noise = len(scores), settings.loss_floor
     precision = np.linalg.inv(settings.weight_spread**2 * np.eye(count) + settings.common_spread**2)
     own, by_label = (scores * held.truth).sum(axis=2).T, scores.transpose(1, 2, 0)
@@ -69,7 +73,30 @@ def fit_weights(
         curvature = fisher + precision + np.maximum(slope, 0)[:, :, None] * np.eye(count)
         step = np.linalg.solve(curvature, (slope + logs @ precision)[:, :, None])[:, :, 0]
         logs -= step / np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
-    return usual * np.exp(logs), fisher[0].diagonal() / (2 * scores.shape[1])
+    evidence = (held.subsets.T * np.log(right + noise)).sum(axis=0)
+    narrowing = np.linalg.slogdet(curvature)[1] - np.linalg.slogdet(precision)[1]
+    evidence -= ((logs @ precision * logs).sum(axis=1) + narrowing) / 2
+    return Fit(usual * np.exp(logs), fisher[0].diagonal() / (2 * scores.shape[1]), evidence)
+
+
+def fit_either(
+    held: HeldOut,
+    scores: np.ndarray,
+    usual: np.ndarray,
+    plain: np.ndarray,
+    log_odds: float,
+    settings: Settings,
+) -> tuple[Fit, np.ndarray]:
+    """The posterior mean under a mixture of two priors, and the (s,) probability of the `plain`."""
+    first = fit_weights(held, scores, usual, settings)
+    second = fit_weights(
+        held, scores, plain, settings._replace(weight_spread=settings.plain_spread)
+    )
+    evidence = np.logaddexp(first.evidence, second.evidence + log_odds)
+    share = 1 - np.exp(first.evidence - evidence)
+    weights = first.weights + share[:, None] * (second.weights - first.weights)
+    information = first.information + share[0] * (second.information - first.information)
+    return Fit(weights, information, evidence), share
 
 
 def fit_sharpness(proba: np.ndarray, truth: np.ndarray, settings: Settings) -> float:

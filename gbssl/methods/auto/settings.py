@@ -16,17 +16,20 @@ class Pooling(NamedTuple):
     floor: float
     """No class scores more than this below the best, so that no model has a veto."""
     least_information: float
-    """The nats a row that it must add on held-out labels to be worth running on all rows."""
+    """The nats a row that it must add on held-out labels to be worth running on all rows.
+    On plain data all models add little, and all run."""
     replaces: float = 0.0
     """The share of the other models' weights that it takes over, because it repeats them."""
+    plain: float = 1.0
+    """The factor on `weight` for plain data, whose graph says little, as in most tables."""
 
 
 class Settings(NamedTuple):
     # The graph leads until labels say otherwise: with one label a class it is far the best.
-    diffusion: Pooling = Pooling(3.0, 12.0, 0)
-    ridge: Pooling = Pooling(0.5, 2.0, 0.002)
-    forest: Pooling = Pooling(0.4, 4.0, 0.02)  # the dearest to run, so it must add the most
-    discriminant: Pooling = Pooling(0.35, 30.0, 0.002)  # its normal model is overconfident
+    diffusion: Pooling = Pooling(3.0, 12.0, 0, plain=0.03)
+    ridge: Pooling = Pooling(0.5, 2.0, 0.002, plain=0.5)
+    forest: Pooling = Pooling(0.4, 4.0, 0.02, plain=2.1)  # the dearest, so it must add the most
+    discriminant: Pooling = Pooling(0.35, 30.0, 0.002, plain=0.5)  # a normal model is too sure
     smoothing: Pooling = Pooling(1.2, 12.0, 0.002, replaces=0.6)
     predictions: Pooling = Pooling(1.0, 9.0, _ALWAYS)
     smoothed_predictions: Pooling = Pooling(3.0, 12.0, _ALWAYS, replaces=0.7)
@@ -54,13 +57,18 @@ class Settings(NamedTuple):
 
     weight_spread: float = 1.0
     """The prior deviation of a log weight: 30 labels can then hand the lead to another model."""
+    plain_spread: float = 0.4
+    """That for plain data, on which the best weights differ less from set to set."""
+    plain_log_odds: tuple[float, float] = 0.0, 3.0
+    """That the data are plain, before any label is seen: in general, and for mixed columns."""
     common_spread: float = 0.4
-    """That of a factor that all weights share."""
+    """The prior deviation of the log of a factor that all weights share."""
     loss_floor: float = 0.03
     """Added to each probability in the log loss. On a curved class the graph is now and then sure
     and wrong, and without this a few such labels would cost it the lead."""
     cooling: float = 0.5
-    """The usual last factor on fitted weights, since self-training makes the pool too sure."""
+    """The usual last factor on fitted weights, since self-training makes the pool too sure.
+    Plain data need none."""
     fitted_sharpness: float = 0.85
     """The usual power on the final probabilities: weights from few labels are themselves unsure."""
     sharpness: float = 0.3
@@ -79,8 +87,6 @@ class Settings(NamedTuple):
     em_steps: int = 2
     """More would turn the models' own bias into class sizes."""
 
-    background: float = 0.7
-    """Of a row's weakest density: what arrives from every class says nothing."""
     ridge_penalty: float = 1.0
     """For rows of unit length. Accuracy is flat from 0.3 to 3."""
     ridge_balance: float = 0.5
@@ -92,8 +98,6 @@ class Settings(NamedTuple):
     tree_columns: int = 128
     tree_work: int = 2**20
     """Labels x columns x classes that one split may examine; it tries up to half the columns."""
-    sharpening: float = 1.5
-    """The power of the probabilities that self-training learns from, to favour the sure rows."""
     smoothing_alpha: float = 0.9
     smoothing_steps: int = 4
     """More would cost time and gain nothing."""

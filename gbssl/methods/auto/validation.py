@@ -8,9 +8,8 @@ import numpy as np
 from gbssl.methods.auto.models import FROM_LABELS, REFINERS, Model
 from gbssl.methods.auto.pool import Fold, Pool, Weights
 from gbssl.methods.auto.pooled import HeldLabels
-from gbssl.methods.auto.pooling import HeldOut, fit_sharpness, fit_weights
+from gbssl.methods.auto.pooling import Fit, HeldOut, fit_either, fit_sharpness, fit_weights
 from gbssl.methods.auto.sample import sampled_guesses, validation_rows
-from gbssl.methods.auto.settings import Settings
 from gbssl.methods.auto.spreading import spread
 from gbssl.methods.auto.task import Task
 from gbssl.methods.base import Problem
@@ -51,6 +50,8 @@ def make_folds(method: Diffusion, task: Task, thinning: int, size: int) -> list[
     has_company = (np.bincount(codes)[codes] > 1) & (problem.labels.counts[codes] > 0)
     if not settings.folds or has_company.sum() < settings.fewest_held_out:
         return []
+    if not np.ptp(codes[has_company]):  # any model that ignored the other classes would win
+        return []
     numbers = np.where(has_company, has_company.cumsum() % settings.folds, -1)
     width = min(task.candidates.classes, 4 * settings.dense_classes)
     count = int(np.clip(settings.fold_scores // (len(graph) * width), 1, settings.folds))
@@ -76,7 +77,7 @@ def make_folds(method: Diffusion, task: Task, thinning: int, size: int) -> list[
 
 def make_plan(folds: list[Fold], task: Task) -> Plan:
     """Add the models in turn, and fit the pool's weights to the held-out labels after each."""
-    settings, fitter = task.settings, _Fitter(folds, task.counts, task.settings)
+    settings, fitter = task.settings, _Fitter(folds, task)
     first = fitter.add(tuple(model for model in FROM_LABELS if model.applies(task)), {})
     trust = settings.graph_trust(first)
     weights, refiners = first, [model for model in REFINERS if model.applies(task)]
@@ -110,13 +111,18 @@ _Fits = dict[str, np.ndarray]  # each model's weight, for each subset of the hel
 class _Fitter:
     """Keeps the folds' pools in step. Without folds, each weight stays at its usual value."""
 
-    def __init__(self, folds: list[Fold], counts: np.ndarray, settings: Settings) -> None:
-        self.folds, self.settings, self.steps = folds, settings, list[Step]()
+    def __init__(self, folds: list[Fold], task: Task) -> None:
+        self.folds, self.settings, self.steps = folds, task.settings, list[Step]()
+        encoding = task.graph.space and task.graph.space.features.encoding
+        is_table = encoding and encoding.is_scaled and not encoding.terms
+        self.log_odds = task.settings.plain_log_odds[bool(is_table)]
         self.accuracies, self._scores = dict[str, float](), dict[str, np.ndarray]()
+        self.plain = np.zeros(1 + _PARTS)
+        """The probability that the data are plain, for each subset of the held-out labels."""
         if folds:
             own = [fold.pool.task.candidates.on_host(fold.rows) for fold in folds]
             truth = np.concatenate([c.match(f.codes) for c, f in zip(own, folds, strict=True)])
-            offsets = np.log(shares_from_counts(counts).mean).astype(np.float32)
+            offsets = np.log(shares_from_counts(task.counts).mean).astype(np.float32)
             if own[0].codes is not None:
                 offsets = np.vstack([each.look_up(offsets) for each in own])
             parts = np.arange(len(truth)) % _PARTS != np.arange(-1, _PARTS)[:, None]
@@ -129,14 +135,15 @@ class _Fitter:
             # No model can take off more than the loss that remains.
             if own.weight and self.loss(weights) >= own.least_information and self._run(model):
                 weights = {name: w * (1 - trust * own.replaces) for name, w in weights.items()}
-                weights[model.name] = own.weight * trust * np.ones(1 + _PARTS)
+                weights[model.name] = own.weight * trust * own.plain**self.plain
                 added.append(model)
-        return self._fit(tuple(added), weights, self.settings)
+        spread, plain_spread = self.settings.weight_spread, self.settings.plain_spread
+        return self._fit(tuple(added), weights, spread + self.plain[0] * (plain_spread - spread))
 
     def cool(self, weights: _Fits) -> _Fits:
         """Fit one factor to all weights, which sets how far the models may overrule the prior."""
-        cooled = {name: weight * self.settings.cooling for name, weight in weights.items()}
-        return self._fit((), cooled, self.settings._replace(weight_spread=1e-3))
+        factor = self.settings.cooling ** (1 - self.plain)
+        return self._fit((), {name: weight * factor for name, weight in weights.items()}, 1e-3)
 
     def loss(self, weights: _Fits) -> float:
         return self.held.loss(*self.stacked(weights)) if self.folds and weights else np.inf
@@ -153,21 +160,30 @@ class _Fitter:
         self.accuracies[name] = self.held.accuracy(self._scores[name])
         return True
 
-    def _fit(self, models: tuple[Model, ...], usual: _Fits, settings: Settings) -> _Fits:
+    def _fit(self, models: tuple[Model, ...], usual: _Fits, spread: float) -> _Fits:
         """Fit the weights around their `usual` values, and drop the new models that do not pay."""
         weights = usual
         if self.folds:
-            found, information = fit_weights(self.held, *self.stacked(usual), settings)
+            found, information, _ = self._posterior(usual, spread)
             weights = dict(zip(usual, found.T, strict=True))
             for model in models:
-                nats = information[list(usual).index(model.name)]
-                if nats < getattr(settings, model.name).least_information and len(weights) > 1:
+                least = getattr(self.settings, model.name).least_information * (1 - self.plain[0])
+                if information[list(usual).index(model.name)] < least and len(weights) > 1:
                     del weights[model.name]
         paying = tuple(model for model in models if model.name in weights)
         self.steps.append(Step(paying, {name: float(w[0]) for name, w in weights.items()}))
         for fold in self.folds:
             fold.pool.weights = self.steps[-1].weights
         return weights
+
+    def _posterior(self, usual: _Fits, spread: float) -> Fit:
+        """The first fit also decides whether the data are plain."""
+        settings, (scores, centres) = self.settings, self.stacked(usual)
+        if self.steps:
+            return fit_weights(self.held, scores, centres, settings._replace(weight_spread=spread))
+        plain = centres * [getattr(settings, name).plain for name in usual]
+        fit, self.plain = fit_either(self.held, scores, centres, plain, self.log_odds, settings)
+        return fit
 
     def stacked(self, weights: _Fits) -> tuple[np.ndarray, np.ndarray]:
         return np.stack([self._scores[name] for name in weights]), np.stack([*weights.values()], 1)

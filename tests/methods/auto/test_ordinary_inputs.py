@@ -1,6 +1,7 @@
 """Ordinary inputs on which a single model, or a guess about the kind of data, goes wrong."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -23,6 +24,31 @@ def test_numbers_beside_many_dummy_columns(backend):
     numbers = random.normal(size=(3000, 2)) * [0.5, 1] + np.c_[4 * truth + 10, [5] * 3000]
     X = np.c_[numbers, np.eye(20)[random.integers(20, size=(3000, 3))].reshape(3000, -1)]
     assert accuracy(X, first_of_each(truth, 20, 20, 20), truth, backend=backend) > 0.98
+
+
+def test_thirty_labels_on_a_table_of_weak_columns_match_a_forest():
+    leads = []
+    for seed in range(6):
+        random = rng(seed)
+        table = pd.DataFrame(random.lognormal(size=(600, 8)) * 10.0 ** np.arange(8)).add_prefix("x")
+        table["region"] = random.choice(list("abcde"), 600)
+        truth = ((table.x0 > 1) ^ (random.random(600) < 0.2)).to_numpy(int)
+        y, forest = np.where(np.arange(600) < 30, truth, -1), RandomForestClassifier(random_state=0)
+        result = gbssl.propagate(table, y)
+        assert result.report.models["forest"].weight > result.report.models["diffusion"].weight
+        theirs = accuracy_of(forest, pd.get_dummies(table), y, truth)
+        leads.append((result.labels == truth)[30:].mean() - theirs)
+    assert np.mean(leads) > -0.01
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_labels_of_one_class_alone_are_not_held_out(seed):
+    """They would favour whichever model names that class most often."""
+    truth = np.arange(100) // 50
+    X = rng(seed).normal(size=(100, 2)) + 3 * truth[:, None]
+    result = gbssl.propagate(X, first_of_each(truth, 20, 1))
+    assert result.report.chosen["held_out_accuracy"] is None
+    assert (result.labels[50:] == 1).mean() > 0.6
 
 
 def test_no_held_out_figure_has_seen_its_own_label():

@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 from scipy.optimize import minimize
 from scipy.special import softmax
-from scipy.stats import dirichlet_multinomial
+from scipy.stats import dirichlet_multinomial, norm
 from sklearn.linear_model import Ridge
 
 import gbssl
@@ -33,6 +33,20 @@ def test_the_weights_minimise_the_penalised_log_loss():
 
     found = fit_weights(held, scores, usual[None], SETTINGS)[0][0]
     np.testing.assert_allclose(found, usual * np.exp(minimize(loss, np.zeros(3)).x), rtol=0.03)
+
+
+@pytest.mark.parametrize("usual", [0.3, 1, 3])
+def test_the_evidence_is_the_integral_over_the_prior(usual):
+    codes = np.arange(60) % 3
+    truth = np.eye(3, dtype=np.float32)[codes]
+    scores = np.float32(rng().normal(size=(1, 60, 3)) + truth)
+    held = HeldOut(truth, np.zeros(3, np.float32), np.ones((1, 60), bool))
+    logs, step = np.linspace(-6, 6, 601, retstep=True)
+    proba = softmax(usual * np.exp(logs)[:, None, None] * scores, axis=2)
+    likelihoods = (proba[:, np.arange(60), codes] + SETTINGS.loss_floor).prod(axis=1)
+    prior = norm.pdf(logs, scale=np.hypot(SETTINGS.weight_spread, SETTINGS.common_spread))
+    found = fit_weights(held, scores, np.array([[usual]]), SETTINGS).evidence[0]
+    assert found == pytest.approx(np.log(likelihoods @ prior * step), abs=0.25)
 
 
 def test_shares_are_the_posterior_mean():

@@ -8,13 +8,4 @@ from gbssl.methods.auto.task import Task
 
 
 def scores(task: Task, proba: Array) -> Scores:
-    backend, densities = backend_of(task.densities), task.densities
-    table = backend.xp.empty_like(densities)
-
-    def fill(rows: slice) -> None:
-        weakest = -backend.row_peaks(-densities[rows])
-        excess = densities[rows] - task.settings.background * weakest[:, None]
-        table[rows] = backend.xp.log(excess + np.float32(1e-37))
-
-    backend.map(fill, backend.chunks(*table.shape))
-    return Scores(table)
+    return Scores(backend_of(task.densities).xp.log(task.densities + np.float32(1e-37)))

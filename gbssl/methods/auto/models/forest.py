@@ -93,7 +93,8 @@ def scores(task: Task, proba: Array) -> Scores | None:
     # Trees see ranks, so that units cannot matter, and classes in the order in which they come.
     levels, ranks = zip(*(np.unique(each, return_inverse=True) for each in values.T), strict=True)
     is_first = np.diff(codes, prepend=-1) != 0
-    X, y, names = np.array(ranks, np.float32).T, is_first.cumsum() - 1, codes[is_first]
+    X, names = np.array(ranks, np.float32).T, codes[is_first]
+    y = np.eye(len(names))[is_first.cumsum() - 1]
     affordable = settings.tree_work // (len(rows) * (len(names) + 16))
     tried = int(np.clip(affordable, len(columns) ** 0.5, (len(columns) + 1) // 2))
     seeds = np.random.default_rng(task.seed).integers(2**32, size=count)
@@ -133,14 +134,17 @@ def _deciding_columns(X: Any, codes: np.ndarray, count: int) -> np.ndarray:
 
 
 def _grow(X: np.ndarray, y: np.ndarray, tried: int, seed: int) -> tuple[Any, ...]:
-    """A tree on a bootstrap sample: each node's column, threshold, children and commonest class."""
+    """A tree on a bootstrap sample: each node's column, threshold, children and commonest class.
+
+    The squared error of a one-hot `y` is Gini's impurity, and a regressor has fewer checks to run.
+    """
     from sklearn import config_context
-    from sklearn.tree import DecisionTreeClassifier
+    from sklearn.tree import DecisionTreeRegressor
 
     random = np.random.RandomState(seed)
     drawn = np.bincount(random.randint(len(y), size=len(y)), minlength=len(y)).astype(float)
-    model = DecisionTreeClassifier(max_features=tried, random_state=random)
+    model = DecisionTreeRegressor(max_features=tried, random_state=random)
     with config_context(skip_parameter_validation=True, assume_finite=True):
         tree = model.fit(X, y, sample_weight=drawn, check_input=False).tree_
     children = np.stack([tree.children_left, tree.children_right], axis=1)
-    return tree.feature, tree.threshold, children, tree.value[:, 0].argmax(axis=1)
+    return tree.feature, tree.threshold, children, tree.value[:, :, 0].argmax(axis=1)
