@@ -186,6 +186,48 @@ class Backend(ABC):
             xp.add.at(result.reshape(-1), places, left.data[own] * right.data[other])
         return result
 
+    def listed_dots(self, block: Sparse, matrix: Sparse, listed: Array) -> Array:
+        """Each row of `block` times the rows of `matrix` that it lists; 0 for the padding of -1.
+
+        A few rows at a time are made dense in the columns that they use, and laid end to end, so
+        that one sparse product with that vector gives all their dots.
+        """
+        xp, width = self.xp, listed.shape[1]
+
+        def multiply(rows: Sparse, listed: Array) -> Array:
+            places = xp.zeros(rows.shape[1], dtype=np.int32)  # 0 for a column that no row here uses
+            used = xp.unique(rows.indices)
+            places[used], side = xp.arange(1, len(used) + 1, dtype=np.int32), len(used) + 1
+            vector = xp.zeros(rows.shape[0] * side, dtype=rows.dtype)
+            vector[self.entry_rows(rows) * side + places[rows.indices]] = rows.data
+            pairs = xp.flatnonzero(listed >= 0)
+            others = matrix[listed.take(pairs)]
+            entries = places.take(others.indices)
+            entries += self.per_entry(others, (pairs // width * side).astype(np.int32))
+            data, shape = others.data.astype(rows.dtype, copy=False), (len(pairs), len(vector))
+            dots = xp.zeros(listed.size, dtype=rows.dtype)
+            dots[pairs] = self.csr(data, entries, others.indptr, shape) @ vector
+            return dots.reshape(listed.shape)
+
+        height = math.isqrt(4 * self.chunk_elements * block.shape[0] // (block.nnz + 1)) + 1
+        parts = spans(block.shape[0], min(height, 2048))
+        return xp.concatenate([multiply(block[part], listed[part]) for part in parts])
+
+    def pruned_product(
+        self, left: Sparse, right: Sparse, add: Sparse | None, share: float, enough: int
+    ) -> Sparse:
+        """`pruned(left @ right + add)`. Only a row's `enough` largest are sure to stay."""
+        product = self.sparse_product(left, right)
+        return self.pruned(product if add is None else product + add, share)
+
+    def pruned(self, matrix: Sparse, share: float) -> Sparse:
+        """The positive entries that are over a `share` of their row's largest."""
+        xp, peaks = self.xp, self.xp.zeros(matrix.shape[0], dtype=matrix.dtype)
+        xp.maximum.at(peaks, self.entry_rows(matrix), matrix.data)
+        kept = xp.flatnonzero(matrix.data > self.per_entry(matrix, share * peaks))
+        starts = xp.searchsorted(kept, matrix.indptr.astype(kept.dtype))
+        return self.csr(matrix.data[kept], matrix.indices[kept], starts, matrix.shape)
+
     def _running_terms(self, left: Sparse, right: Sparse) -> Array:
         """How many terms of a product come before each entry of `left`, and the total."""
         terms = self.xp.zeros(left.nnz + 1, dtype=np.int64)

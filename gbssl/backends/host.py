@@ -11,10 +11,12 @@ import scipy.sparse
 
 from gbssl.backends import host_select, keys, threads
 from gbssl.backends.base import Array, Backend, Found, Item, Outcome, Product, Sparse, spans
-from gbssl.backends.host_product import StripProduct, dense_product
+from gbssl.backends.host_compiled import compiled, compiled_if_due
+from gbssl.backends.host_product import StripProduct
 from gbssl.backends.memory import free_host_bytes
 
 _FOLD = 64  # rows laid side by side: NumPy is slow on rows of a few elements
+_INSERTED = 64  # a longer list is faster to sort than to insert into
 
 
 class HostBackend(Backend):
@@ -68,7 +70,26 @@ class HostBackend(Backend):
         return StripProduct(matrix)
 
     def dense_product(self, left: Sparse, right: Sparse) -> Array:
-        return dense_product(left, right)
+        if kernels := compiled_if_due(4 * left.shape[0] * right.shape[1]):
+            result = np.zeros((left.shape[0], right.shape[1]), left.dtype)
+            kernels.dense_product(_arrays(left), _arrays(right), result)
+            return result
+        return (left @ right).toarray()
+
+    def listed_dots(self, block: Sparse, matrix: Sparse, listed: Array) -> Array:
+        if kernels := compiled_if_due(8 * listed.size * matrix.nnz / matrix.shape[0]):
+            zeros, listed = np.zeros(block.shape[1], block.dtype), listed.astype(np.intp, order="C")
+            return kernels.listed_dots(_arrays(block), _arrays(matrix), listed, zeros)
+        return super().listed_dots(block, matrix, listed)
+
+    def pruned_product(
+        self, left: Sparse, right: Sparse, add: Sparse | None, share: float, enough: int
+    ) -> Sparse:
+        shape = left.shape[0], right.shape[1]
+        add = self.sparse.csr_array(shape, dtype=left.dtype) if add is None else add
+        arrays = map(_arrays, (left, right, add))
+        data, indices, indptr = compiled().pruned_product(*arrays, shape[1], float(share), enough)
+        return self.csr(data, indices, indptr, shape)
 
     def row_sums(self, matrix: Sparse) -> Array:
         sums, filled = np.zeros(matrix.shape[0]), np.flatnonzero(np.diff(matrix.indptr))
@@ -113,20 +134,34 @@ class HostBackend(Backend):
         parts = (spans(size, host_select.LONGEST_SIDE) for size in tiles.shape[1:])
         for tile, down, across in product(range(len(tiles)), *parts):
             place = tile, down
-            found = host_select.smallest(
-                tiles[place][:, across], limits[place], ids[tile, across], k
-            )
+            found = _smallest(tiles[place][:, across], limits[place], ids[tile, across], k)
             filled = np.flatnonzero(found[:, 0] != keys.EMPTY)
             yield rows[place].take(filled), found.take(filled, axis=0)
 
     def merged(self, lists: Array, found: list[Found]) -> Found:
         ((rows, new),) = found  # with no batch, they come one by one, and no row comes twice
+        if kernels := compiled_if_due(0):
+            return rows, kernels.merged(lists, rows, new)
         both = np.concatenate([lists.take(rows, axis=0), new], axis=1)
         both.sort(axis=1)
         return rows, both[:, : lists.shape[1]]
 
 
 HOST = HostBackend()
+
+
+def _arrays(matrix: Sparse) -> tuple[Array, Array, Array]:
+    return matrix.data, matrix.indices, matrix.indptr
+
+
+def _smallest(tile: Array, limits: Array, ids: Array, k: int) -> Array:
+    if k > _INSERTED or not (kernels := compiled_if_due(tile.size)):
+        return host_select.smallest(tile, limits, ids, k)
+    is_transposed = not tile.flags.c_contiguous
+    stored = np.ascontiguousarray(tile.T if is_transposed else tile, np.float32)
+    return kernels.smallest(
+        stored, is_transposed, limits.astype(np.float32), ids.astype(np.intp), k
+    )
 
 
 def _over_pieces(function: Callable[[list[Array]], Outcome], *blocks: Array) -> list[Outcome]:

@@ -1,98 +1,98 @@
-"""Products with sparse matrices on the host."""
+"""Sparse times dense on the host."""
 
-import math
+import threading
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from gbssl.backends import threads
-from gbssl.backends.base import Array
+from gbssl.backends.base import Array, spans
+from gbssl.backends.host_compiled import compiled
 
 _THREADED = 400_000  # multiplications below which waking a thread costs more than it saves
-_MOST_TERMS = 2**23
-_STRIP_BYTES = 2**19, 2**23  # of the result: to fit a core's own cache, or else the shared one
-_MANY_STRIPS = 16  # each strip reads the whole block, so more of them cost more than they save
-# Products before reordering the entries, which costs about three. A float32 matrix is nearly
-# always in a long iteration, and a float64 one often serves only a few checks.
-_PATIENCE = {4: 2, 8: 12}
+_COMPILED = 2**20  # entries from which a solve gains about as much as loading the kernel costs
+_STRIPS = 4  # to a thread, in such a matrix
+_COPIED_ROWS = 2**15
+_LINE = 64  # bytes that the cache fetches at once
+
+Strip = tuple[slice, csr_array]
 
 
 class StripProduct:
-    """Sparse times dense, in strips of rows, one to a thread.
+    """Multiplies in strips of rows, one to a thread: with SciPy, or if large with the kernel.
 
-    A matrix that is used often gets each strip's entries sorted by column. The product then reads
-    the block from start to end instead of jumping about in it, which is several times faster once
-    the block outgrows the cache. Each row still adds its terms in the same order.
+    A large product mostly waits for the block's rows to come from memory. So the kernel takes the
+    block in panels whose rows each lie in one cache line. It adds its terms in SciPy's order.
     """
 
     def __init__(self, matrix: csr_array) -> None:
-        self._matrix, self._uses = matrix, 0
-        self._by_row: list[tuple[slice, csr_array]] = []
-        self._by_column: list[tuple[slice, csr_array]] = []
+        self._matrix, self._scratch = matrix, threading.local()
 
     def __call__(
         self, block: Array, scale: float = 1.0, add: Array | None = None, spare: Array | None = None
     ) -> Array:
-        block = np.ascontiguousarray(block)
-        shape = self._matrix.shape[0], block.shape[1]
+        matrix, block = self._matrix, np.ascontiguousarray(block)
+        shape = matrix.shape[0], block.shape[1]
         result = (
             spare if spare is not None and spare.shape == shape else np.empty(shape, block.dtype)
         )
 
-        def fill(strip: tuple[slice, csr_array]) -> None:
+        def fill(strip: Strip) -> None:
             rows, part = strip
             np.multiply((part @ block).reshape(result[rows].shape), scale, out=result[rows])
             if add is not None:
                 result[rows] += add[rows]
 
-        threads.parallel_map(fill, self._strips(block.shape[1]), None)
+        if matrix.nnz * shape[1] < _THREADED:
+            fill((slice(None), matrix))
+        elif matrix.nnz < _COMPILED or shape[1] == 1 or block.dtype != matrix.dtype:
+            threads.parallel_map(fill, self._strips, None)
+        else:
+            self._by_panels(block, scale, add, result)
         return result
 
-    def _strips(self, width: int) -> list[tuple[slice, csr_array]]:
-        matrix = self._matrix
-        if matrix.nnz * width < _THREADED:
-            return [(slice(None), matrix)]
-        if not self._by_row:
-            result_bytes = matrix.shape[0] * max(width, 8) * matrix.dtype.itemsize
-            small, large = (result_bytes / limit for limit in _STRIP_BYTES)
-            count = max(min(small, _MANY_STRIPS), large)
-            with threads.session() as size:
-                self._by_row = _row_strips(matrix, size * math.ceil(count / size))
-        self._uses += width > 1
-        if width == 1 or self._uses <= _PATIENCE[matrix.dtype.itemsize]:
-            return self._by_row
-        if not self._by_column:
-            self._by_column = threads.parallel_map(_sorted_by_column, self._by_row, None)
-        return self._by_column
+    def _by_panels(self, block: Array, scale: float, add: Array | None, result: Array) -> None:
+        (height, width), real = block.shape, block.dtype.type
+        if height != self._matrix.shape[1]:  # the kernel checks no bounds
+            raise ValueError(f"The shapes {self._matrix.shape} and {block.shape} do not match.")
+        if add is not None:
+            add = np.ascontiguousarray(np.broadcast_to(add, result.shape))
 
+        def copy(columns: Array, panel: Array, rows: slice) -> None:
+            panel[rows, : columns.shape[1]] = columns[rows]
 
-def dense_product(left: csr_array, right: csr_array) -> Array:
-    """List every term and let `toarray` add them up, which spares finding the result's pattern."""
-    terms = np.diff(right.indptr).take(left.indices)
-    if terms.sum() > _MOST_TERMS:
-        return (left @ right).toarray()
-    met = np.flatnonzero(terms)
-    listed = right[left.indices.take(met)]
-    listed.data *= np.repeat(left.data.take(met), terms.take(met))
-    starts = listed.indptr[np.searchsorted(met, left.indptr)]
-    shape = left.shape[0], right.shape[1]
-    return csr_array((listed.data, listed.indices, starts), shape=shape).toarray()
+        def fill(first: int, panel: Array, strip: Strip) -> None:
+            (rows, part), zeros = strip, (real(0),) * panel.shape[1]
+            arrays, own = (part.data, part.indices, part.indptr), None if add is None else add[rows]
+            compiled().product(arrays, panel, zeros, real(scale), own, first, result[rows])
 
+        for first in range(0, width, most := _LINE // block.itemsize):
+            panel = self._panel(columns := block[:, first : first + most])
+            threads.parallel_map(partial(copy, columns, panel), spans(height, _COPIED_ROWS), None)
+            threads.parallel_map(partial(fill, first, panel), self._strips, None)
 
-def _sorted_by_column(strip: tuple[slice, csr_array]) -> tuple[slice, csr_array]:
-    return strip[0], strip[1].tocsc().tocoo(copy=False)
+    def _panel(self, columns: Array) -> Array:
+        """Room that starts a cache line, padded to a power of two. Each thread reuses its own."""
+        height, lanes = len(columns), max(1 << (columns.shape[1] - 1).bit_length(), 4)
+        if not hasattr(self._scratch, "room"):
+            room = np.zeros(_LINE * (height + 1), np.uint8)
+            self._scratch.room = room[-room.ctypes.data % _LINE :][: _LINE * height]
+        return self._scratch.room.view(columns.dtype)[: height * lanes].reshape(height, lanes)
 
-
-def _row_strips(matrix: csr_array, count: int) -> list[tuple[slice, csr_array]]:
-    """Strips with about equally many entries, which share the matrix's memory."""
-    cuts = np.searchsorted(matrix.indptr, np.linspace(0, matrix.nnz, count + 1)[1:-1])
-    strips = []
-    for start, stop in pairwise(sorted({0, *cuts.tolist(), matrix.shape[0]})):
-        entries = slice(matrix.indptr[start], matrix.indptr[stop])
-        strip = csr_array((stop - start, matrix.shape[1]), dtype=matrix.dtype)
-        # Set by hand, because the constructor copies views of a much larger array.
-        strip.data, strip.indices = matrix.data[entries], matrix.indices[entries]
-        strip.indptr = matrix.indptr[start : stop + 1] - matrix.indptr[start]
-        strips.append((slice(start, stop), strip))
-    return strips
+    @cached_property
+    def _strips(self) -> list[Strip]:
+        """With about equally many entries. They share the matrix's memory."""
+        matrix, strips = self._matrix, []
+        with threads.session() as size:
+            count = size * (1 if matrix.nnz < _COMPILED else _STRIPS)
+        cuts = np.searchsorted(matrix.indptr, np.linspace(0, matrix.nnz, count + 1)[1:-1])
+        for start, stop in pairwise(sorted({0, *cuts.tolist(), matrix.shape[0]})):
+            entries = slice(matrix.indptr[start], matrix.indptr[stop])
+            strip = csr_array((stop - start, matrix.shape[1]), dtype=matrix.dtype)
+            # Set by hand, because the constructor copies views of a much larger array.
+            strip.data, strip.indices = matrix.data[entries], matrix.indices[entries]
+            strip.indptr = matrix.indptr[start : stop + 1] - matrix.indptr[start]
+            strips.append((slice(start, stop), strip))
+        return strips

@@ -109,6 +109,9 @@ class BlockTransition:
     def run(self, function: Callable[..., Array], *arguments: Any) -> Array:
         return function(self, *arguments)
 
+    def grouped(self, function: Callable[[Any, Array], Array], block: Array) -> Array:
+        return function(self, block)
+
     def solver(self, prepare: Callable[..., Any], system: System, options: SolverOptions) -> Solver:
         if options.name == "auto" and self.symmetric:
             options = replace(options, name="cg")  # "auto" may turn to a factorization
@@ -138,6 +141,9 @@ class WorkerTransition(BlockTransition):
     @cached_property
     def step(self) -> Product:
         return lambda block, scale=1.0, add=None, spare=None: self.run(_step, block, scale, add)
+
+    def grouped(self, function: Callable[[Any, Array], Array], block: Array) -> Array:
+        return function(self, block)
 
     def solver(self, prepare: Callable[..., Any], system: System, options: SolverOptions) -> Solver:
         return partial(self.call, _solve, system.alpha, system.rooted, options)

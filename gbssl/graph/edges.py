@@ -59,7 +59,9 @@ def step_costs(probabilities: np.ndarray) -> np.ndarray:
 class LocalEdges:
     """The `Edges` of one CSR matrix. Graph searches run on the host."""
 
-    def __init__(self, weights: Sparse, directed: bool = False) -> None:
+    def __init__(self, weights: Sparse, directed: bool = False, groups: Array = None) -> None:
+        """`groups` are as in `LocalTransition`."""
+        self._groups = groups
         self.weights, self.directed, self.size = weights, directed, weights.shape[0]
         self.backend = self.site = backend_of(weights)
         self.place = self.backend.name
@@ -76,7 +78,7 @@ class LocalEdges:
 
     @cached_property
     def transition(self) -> LocalTransition:
-        return LocalTransition(self.weights, symmetric=not self.directed)
+        return LocalTransition(self.weights, not self.directed, groups=self._groups)
 
     @cached_property
     def components(self) -> np.ndarray:

@@ -17,7 +17,6 @@ from gbssl.neighbors.exact import Neighbors, measure
 from gbssl.neighbors.points import Points
 from gbssl.neighbors.recall import Truth, recall_of
 from gbssl.neighbors.reverse import with_reversed
-from gbssl.neighbors.sparse import listed_dots
 
 # The recall of the buckets alone. Where min-hashes win, neighbours' neighbours find the rest.
 _GOALS: dict[type[Postings | MinHashes], float] = {Postings: 0.95, MinHashes: 0.5}
@@ -167,7 +166,9 @@ class BucketIndex:
                 fillers = xp.where(is_short[:, None], xp.arange(k, dtype=np.int32), -1)
                 columns = _distinct(xp.concatenate([columns, fillers], axis=1))
             measured = (
-                halves[:, None] + self._halves[columns] - listed_dots(block, self._rows, columns)
+                halves[:, None]
+                + self._halves[columns]
+                - backend.listed_dots(block, self._rows, columns)
             )
             best = xp.where(
                 columns < 0, keys.EMPTY, keys.pack(measured.astype(np.float32), columns)

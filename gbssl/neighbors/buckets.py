@@ -53,7 +53,7 @@ class Postings(NamedTuple):
         read[1:] = xp.minimum(lengths[order], budget).cumsum()
         kept = order[read[:-1] - backend.per_entry(rows, read[rows.indptr[:-1]]) < budget]
         kept.sort()
-        scores = backend.sparse_product(_entries(rows, kept), self.members)
+        scores = backend.pruned_product(_entries(rows, kept), self.members, None, 0, count)
         ranked = _padded(scores, _descending(scores.data, scores.indices), _LAST, count)
         return keys.rows_of(backend.xp.partition(ranked, count - 1, axis=1)[:, :count])
 

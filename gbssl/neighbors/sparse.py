@@ -4,13 +4,12 @@ In text a few common words cause nearly all the work of a sparse product. Tiles 
 columns as a dense block, and only the rare ones as a sparse matrix.
 """
 
-import math
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gbssl.backends import Array, Sparse, backend_of, spans
+from gbssl.backends import Array, Sparse
 from gbssl.neighbors.dense import rounding_share
 from gbssl.neighbors.points import Points, mix
 
@@ -110,7 +109,7 @@ class SparsePoints(Points):
         places = xp.arange(columns.size)
         if base.scale == 1:
             block, source = self.sparse(rows), base._source(columns)
-            dots = listed_dots(block, base.values, source)
+            dots = backend.listed_dots(block, base.values, source)
             if base.lengths is not None:
                 dots /= xp.maximum(base.lengths[source], 1e-300)
             halves = backend.squared_norms(block)[:, None] / 2 + base._halves[source]
@@ -148,32 +147,3 @@ class SparsePoints(Points):
             return totals[block.indptr[1:]] - totals[block.indptr[:-1]]
 
         return xp.concatenate(backend.map(hashes, backend.chunks(rows.shape[0], 4 * self.row_cost)))
-
-
-def listed_dots(block: Sparse, matrix: Sparse, listed: Array) -> Array:
-    """Each row of `block` times the rows of `matrix` that it lists; 0 for the padding of -1.
-
-    A few rows at a time are made dense in the columns that they use, and laid end to end, so that
-    one sparse product with that vector gives all their dots.
-    """
-    backend = backend_of(block)
-    xp, width = backend.xp, listed.shape[1]
-
-    def multiply(rows: Sparse, listed: Array) -> Array:
-        places = xp.zeros(rows.shape[1], dtype=np.int32)  # 0 for a column that no row here uses
-        used = xp.unique(rows.indices)
-        places[used], side = xp.arange(1, len(used) + 1, dtype=np.int32), len(used) + 1
-        vector = xp.zeros(rows.shape[0] * side, dtype=rows.dtype)
-        vector[backend.entry_rows(rows) * side + places[rows.indices]] = rows.data
-        pairs = xp.flatnonzero(listed >= 0)
-        others = matrix[listed.take(pairs)]
-        entries = places.take(others.indices)
-        entries += backend.per_entry(others, (pairs // width * side).astype(np.int32))
-        data, shape = others.data.astype(rows.dtype, copy=False), (len(pairs), len(vector))
-        dots = xp.zeros(listed.size, dtype=rows.dtype)
-        dots[pairs] = backend.csr(data, entries, others.indptr, shape) @ vector
-        return dots.reshape(listed.shape)
-
-    height = math.isqrt(4 * backend.chunk_elements * block.shape[0] // (block.nnz + 1)) + 1
-    parts = spans(block.shape[0], min(height, 2048))
-    return xp.concatenate([multiply(block[part], listed[part]) for part in parts])

@@ -16,6 +16,7 @@ from gbssl.backends import Array, Backend, backend_of, spans, to_host
 from gbssl.solvers.cg import symmetric_sources
 from gbssl.solvers.monitor import Monitor
 from gbssl.solvers.system import System
+from gbssl.solvers.transition import Transition
 
 _FEW_ROWS = 500
 _SMOOTHING = 0.95  # at 1, a bipartite graph would gain a slow mode for each that it has
@@ -28,7 +29,13 @@ def block_conjugate_gradients(
     transition, backend = system.transition, system.transition.backend
     if sources.shape[1] not in backend.block_cg_columns or transition.size < _FEW_ROWS:
         return None
-    xp, step = backend.xp, transition.symmetric_step(dtype)
+    return transition.grouped(partial(_iterate, system.alpha, monitor, dtype), sources)
+
+
+def _iterate(
+    alpha: float, monitor: Monitor, dtype: Any, transition: Transition, sources: Array
+) -> Array:
+    backend, step = transition.backend, transition.symmetric_step(dtype)
     residual, restore = symmetric_sources(transition, sources, dtype)
     monitor.start(residual)
     basis = _widened(residual)
@@ -42,10 +49,10 @@ def block_conjugate_gradients(
 
     basis = basis @ small(_whitening(gram(basis, basis), dtype)[0])
     weights = gram(basis, residual)  # residual = basis @ weights
-    solution, directions, moves, image = xp.zeros_like(residual), basis.copy(), None, None
+    solution, directions, moves, image = backend.xp.zeros_like(residual), basis.copy(), None, None
     while basis.shape[1]:
-        moves = step(directions, _SMOOTHING * system.alpha, directions, spare=moves)
-        image = step(moves, -system.alpha, moves, spare=image)
+        moves = step(directions, _SMOOTHING * alpha, directions, spare=moves)
+        image = step(moves, -alpha, moves, spare=image)
         inverse_root = _whitening(gram(directions, image), dtype)[0]
         lengths = inverse_root @ inverse_root.T
         descend = partial(_descend, small(lengths), small(lengths @ weights))

@@ -42,6 +42,9 @@ class Transition(Protocol):
     def run(self, function: Callable[..., Array], *arguments: Any) -> Array:
         """`function(transition, *arguments)`, beside the edges if it can: for many steps."""
 
+    def grouped(self, function: Callable[["Transition", Array], Array], block: Array) -> Array:
+        """`function(transition, block)`, perhaps with the rows in an order that suits the cache."""
+
     def solver(self, prepare: Callable[..., Any], system: Any, options: Any) -> Any:
         """`prepare(system, options)`, beside the edges if it can. See `prepare_solver`."""
 
@@ -50,10 +53,12 @@ class Transition(Protocol):
 
 
 class LocalTransition:
-    """The `Transition` of one CSR matrix."""
+    """The `Transition` of one CSR matrix. `groups` give neighbouring rows nearby numbers."""
 
-    def __init__(self, weights: Sparse, symmetric: bool, degrees: Array | None = None) -> None:
-        self.weights, self.symmetric = weights, symmetric
+    def __init__(
+        self, weights: Sparse, symmetric: bool, degrees: Array = None, groups: Array = None
+    ) -> None:
+        self.weights, self.symmetric, self._groups = weights, symmetric, groups
         self.backend = backend_of(weights)
         self.size: int = weights.shape[0]
         if degrees is None:
@@ -71,6 +76,22 @@ class LocalTransition:
 
     def run(self, function: Callable[..., Array], *arguments: Any) -> Array:
         return function(self, *arguments)
+
+    def grouped(self, function: Callable[[Transition, Array], Array], block: Array) -> Array:
+        if self._groups is None or self.size < self.backend.chunk_elements:  # it fits the cache
+            return function(self, block)
+        transition, order, ranks = self._renumbered
+        return function(transition, block.take(order, axis=0)).take(ranks, axis=0)
+
+    @cached_property
+    def _renumbered(self) -> tuple["LocalTransition", Array, Array]:
+        """The walk with its rows sorted by group, their old numbers, and each one's new number."""
+        xp = self.backend.xp
+        order = xp.argsort(self._groups, stable=False)
+        ranks, moved = xp.empty(self.size, dtype=self.weights.indices.dtype), self.weights[order]
+        ranks[order] = xp.arange(self.size)
+        weights = self.backend.csr(moved.data, ranks.take(moved.indices), moved.indptr, moved.shape)
+        return LocalTransition(weights, self.symmetric, self.degrees[order]), order, ranks
 
     def solver(self, prepare: Callable[..., Any], system: Any, options: Any) -> Any:
         return prepare(system, options)

@@ -1,5 +1,7 @@
 """Smoothing: a short diffusion of every row's probabilities, sum of (alpha T)^i P."""
 
+from functools import partial
+
 import numpy as np
 
 from gbssl.backends import Array
@@ -25,13 +27,17 @@ def scores(task: Task, proba: Array) -> Scores:
 
 def series(transition: Transition, sources: Array, alpha: float, steps: int) -> Array:
     """The sum, up to a factor in each row."""
+    return transition.grouped(partial(_series, alpha, steps), sources)
+
+
+def _series(alpha: float, steps: int, transition: Transition, sources: Array) -> Array:
     roots = transition.roots / transition.roots.max()
     if float(roots.min()) > _LEAST_ROOT:  # the solve's float32 product with S is faster
         step = transition.symmetric_step(np.float32)
         sources = sources * roots.astype(np.float32)[:, None]
     else:
         step, sources = transition.step, sources.astype(np.float64)
-    values = sources
-    for _ in range(steps):
-        values = step(values, alpha, sources)
+    values, spare = step(sources, alpha, sources), None
+    for _ in range(steps - 1):
+        values, spare = step(values, alpha, sources, spare), values
     return values.astype(np.float32, copy=False)
