@@ -11,7 +11,7 @@ from gbssl.neighbors import clip_outliers, exact_search, points_of
 
 _WIDTHS = 48, 96, 192
 _OVERSAMPLE = 16
-_LEAST_KEPT = 0.4
+_MOST_DROPPED = 0.7  # of the mean variance: what a dropped direction may have, on average
 _MOST_LOST = 0.08  # of the variance: what neighbours may still share in the dropped directions
 _NOISE_SHARED = 0.01  # of the dropped variance, for it to pass as noise
 _CLEAR = 1.15
@@ -83,7 +83,10 @@ def fit_projection(sample: Array, lost: Array, rng: np.random.Generator) -> Proj
             basis, projected = basis[:, :signal], projected[:, :signal].copy()
             near, weights = _neighbors(projected)
         # The less is kept, the less the neighbours found in it can show what was lost.
-        elif kept < _LEAST_KEPT or float(shared) > _MOST_LOST * kept**2 * total:
+        elif basis.shape[1] < full and (
+            1 - kept > _MOST_DROPPED * (1 - width / full)
+            or float(shared) > _MOST_LOST * kept**2 * total
+        ):
             continue
         matrix = _local_whitening(projected, near, weights)
         whitening = backend.upload(matrix.astype(sample.dtype))

@@ -20,6 +20,7 @@ from gbssl.inputs import (
     Features,
 )
 from gbssl.neighbors import (
+    BOUNDED,
     METRICS,
     SEARCHES,
     Copies,
@@ -178,7 +179,8 @@ class LocalSpace(Space):
     @cached_property
     def index(self) -> Index:
         recipe, points = self.recipe, self.points
-        return Index(points, min(recipe.k + 1, len(points)), recipe.search, recipe.seed)
+        search = BOUNDED if recipe.is_adaptive and recipe.search == "auto" else recipe.search
+        return Index(points, min(recipe.k + 1, len(points)), search, recipe.seed)
 
     @cached_property
     def kept_index(self) -> KeptIndex:
@@ -210,7 +212,9 @@ class LocalSpace(Space):
         return [lnp_weights(self.raw, self.raw, indices, indices, self.size, self.dtype)]
 
     def edges(self, lists: NeighborLists, weights: list[Pending]) -> Edges:
-        return LocalEdges(weights[0], self.directed)
+        cell_ids = self.index.cell_ids if self.recipe.is_adaptive else None
+        cell_ids = None if cell_ids is None else cell_ids[self.copies.groups]
+        return LocalEdges(weights[0], self.directed, cell_ids)
 
     def check_solver(self, classes: int, solver: str) -> None:
         """On one machine, all can."""

@@ -9,6 +9,7 @@ from gbssl.neighbors.kept import KeptIndex
 from gbssl.neighbors.points import Points, Rows, as_distances, safe_scale
 from gbssl.neighbors.recall import SAMPLE_ROWS
 from gbssl.neighbors.search import (
+    BOUNDED,
     METRICS,
     SEARCHES,
     Index,
@@ -24,6 +25,7 @@ from gbssl.neighbors.shortlist import Shortlist
 from gbssl.neighbors.subspace import clip_outliers, sample_rows, sketch
 
 __all__ = [
+    "BOUNDED",
     "METRICS",
     "SAMPLE_ROWS",
     "SEARCHES",

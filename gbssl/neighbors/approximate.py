@@ -1,5 +1,6 @@
 """Approximate (IVF) search that measures its own recall."""
 
+import math
 from collections.abc import Callable
 from itertools import takewhile
 from typing import NamedTuple
@@ -20,6 +21,7 @@ RECALL = 0.98
 _TRUSTED = 0.02  # of the spread: a product gives larger distances to about five digits
 _ROUTING_WIDTHS = 32, 96
 _ROUTING_SHARE = 0.75  # of the variance, for a projection to be good enough to draw cells in
+_LEAST_MARGIN = 1e-3
 WORTHWHILE = 0.3  # the share of all pairs beyond which the exact search is as fast
 
 
@@ -51,19 +53,31 @@ class Partition(NamedTuple):
         return Cells(coordinates, self.centres, self.cell_ids)
 
 
-def approximate_search(points: DensePoints, partition: Partition, known: Truth) -> Neighbors | None:
-    """Each point's nearest, as many as `known` lists; None where exact search would be as fast."""
+def approximate_search(
+    points: DensePoints, partition: Partition, known: Truth, budget: float = math.inf
+) -> Neighbors | None:
+    """Each point's nearest, as many as `known` lists; None where exact search would be as fast.
+
+    If the goal would take more pairs than the `budget`, the search settles for a lower recall.
+    """
     (sample, truth), cells = known, partition.cells(points)
-    k = truth.indices.shape[1]
+    k, worthwhile = truth.indices.shape[1], WORTHWHILE * len(points) ** 2
     search = CellSearch(points, cells, k)
 
-    def probe(margin: float, n_probe: int) -> tuple[tuple[Array, Array], Neighbors] | None:
-        if not search.widen(margin, n_probe, WORTHWHILE * len(points) ** 2):
-            return None
+    def outcome() -> tuple[tuple[Array, Array], Neighbors]:
         best = search.best()
         return best, measure(points.subset(sample), points, best[0][sample], k)
 
+    def probe(margin: float, n_probe: int) -> tuple[tuple[Array, Array], Neighbors] | None:
+        if search.widen(margin, n_probe, min(worthwhile, budget)):
+            return outcome()
+        while budget < worthwhile and margin > max(search.margin, _LEAST_MARGIN):
+            search.widen(margin := 0.9 * margin, n_probe, budget)
+        return None
+
     found = probe_until_recall(probe, cells, search.radii, sample, truth.indices, truth)
+    if found is None and budget < worthwhile:
+        found = first_with_recall([outcome()], truth, 0)
     return found and Neighbors(*refine(search, *found[0]), "approximate", found[1])
 
 

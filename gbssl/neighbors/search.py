@@ -24,6 +24,9 @@ from gbssl.neighbors.tree import TreeIndex, tree_columns
 
 METRICS = "euclidean", "cosine"
 SEARCHES = "auto", "exact", "approximate"
+BOUNDED = "bounded"
+"""As "auto", but in near-linear time even where that costs recall. It suits the default graph."""
+_PAIRS_A_ROW = 200  # times the fourth root of n: a third more than 12 hidden dimensions need
 _FEW_ROWS = 4096
 _SPARSE_PAIR = 100  # as a cost: buckets begin at 32,000 rows, where they are clearly faster
 _NARROW = 32  # sparse rows this short take less room as dense ones
@@ -69,8 +72,14 @@ class Index:
         """The lists of an earlier `BucketIndex`."""
         self._is_cheap = all_pairs_cost(points) <= points.backend.cheap_flops
         self._is_plain = are_few(len(points), k)
-        is_wanted = search == "approximate" or (search == "auto" and not self._is_cheap)
+        is_wanted = search == "approximate" or (search != "exact" and not self._is_cheap)
         self._may_approximate = is_wanted and not self._is_plain
+
+    @property
+    def _budget(self) -> float:
+        """In pairs. Where it binds, many rows are about as near as a row's last neighbour."""
+        n, cheap = len(self.points), self.points.backend.cheap_flops / all_pairs_cost(self.points)
+        return max(_PAIRS_A_ROW * n**1.25, cheap * n * n) if self.search == BOUNDED else np.inf
 
     def _rng(self, stream: int = 0) -> np.random.Generator:
         return np.random.default_rng([self.seed, stream])
@@ -90,6 +99,11 @@ class Index:
     @cached_property
     def _partition(self) -> Partition:
         return Partition.of(self.points, self._rng())
+
+    @property
+    def cell_ids(self) -> Array | None:
+        """Each point's cell, if the search drew any. Nearby cells have nearby numbers."""
+        return (partition := vars(self).get("_partition")) and partition.cell_ids
 
     def inherit(self, earlier: "Index") -> None:
         """Take up the work of an index on the first of these points, if they are most of them."""
@@ -156,7 +170,7 @@ class Index:
             return self.buckets.lists
         if isinstance(points, DensePoints) and not self._is_plain:
             if self._may_approximate:
-                found = approximate_search(points, self._partition, self._truth)
+                found = approximate_search(points, self._partition, self._truth, self._budget)
             elif not self._is_cheap and points.width >= points.backend.screened_width:
                 found = screened_search(points, k, self._rng())
         return found or exact_search(points, points, k)

@@ -232,7 +232,7 @@ def test_bulk_data_crosses_once_and_syncs_are_few(call, most_syncs, stand_in):
 @pytest.fixture
 def small_sample(monkeypatch):
     """Makes the folds' sample as small a share of `LARGE` as it is of large data."""
-    settings = pipeline.SETTINGS._replace(sample_rows=200, sample_rows_a_class=1)
+    settings = pipeline.SETTINGS._replace(sample_rows=(200, 200), sample_rows_a_class=(1, 1))
     for module in pipeline, doubt:
         monkeypatch.setattr(module, "SETTINGS", settings)
 

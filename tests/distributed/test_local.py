@@ -75,7 +75,7 @@ def test_a_result_answers_every_question(way):
 
 
 def test_a_graph_is_reused_and_saved(tmp_path, way, monkeypatch):
-    small_sample = pipeline.SETTINGS._replace(sample_rows=300, sample_rows_a_class=0)
+    small_sample = pipeline.SETTINGS._replace(sample_rows=(300, 300), sample_rows_a_class=(0, 0))
     monkeypatch.setattr(pipeline, "SETTINGS", small_sample)  # as for a graph of many rows
     X, y = labelled(600)
     graph = gbssl.knn_graph(uneven(X))

@@ -9,7 +9,7 @@ import gbssl
 from gbssl.backends import choose_backend, to_host
 from gbssl.decomposition.kmeans import nearest_centres
 from gbssl.inputs import as_features
-from gbssl.neighbors import as_points, exact, exact_search, search_distinct
+from gbssl.neighbors import BOUNDED, as_points, exact, exact_search, search_distinct
 from gbssl.neighbors.screened import screened_search
 from tests.reference import neighbours, rng
 
@@ -147,6 +147,19 @@ def test_approximate_search_turns_exact_where_it_cannot_win(backend):
     X = rng().normal(size=(4200, 40)).astype("f4")
     found = search_distinct(points_of(X, backend), 6, "approximate", 0)
     assert (found.search, found.recall) == ("exact", 1)
+
+
+def test_the_default_graph_trades_recall_for_time_and_says_so(backend, monkeypatch):
+    monkeypatch.setattr(choose_backend(backend, None), "cheap_flops", 0)
+    monkeypatch.setattr("gbssl.neighbors.search._PAIRS_A_ROW", 100)
+    X = rng().normal(size=(6000, 40)).astype("f4")
+    found = search_distinct(points_of(X, backend), 11, BOUNDED, 0)
+    true = cdist(X[:300], X).argsort(axis=1)[:, 1:11]
+    recall = (to_host(found.indices)[:300, None, 1:] == true[:, :, None]).any(axis=2).mean()
+    assert found.search == "approximate"
+    assert 0.3 < found.recall < 0.98
+    assert found.recall == pytest.approx(recall, abs=0.04)
+    assert search_distinct(points_of(X, backend), 11, "auto", 0).recall == 1
 
 
 def test_wide_noise_is_exact_and_seldom_searched_twice(backend, monkeypatch):

@@ -14,7 +14,7 @@ from gbssl.neighbors import Shortlist
 @dataclass(frozen=True)
 class Candidates:
     classes: int
-    codes: Array | None = None
+    codes: Array = None
     """(n, m), ascending in each row. None means all classes, in order."""
 
     def __getitem__(self, rows: Array | slice) -> "Candidates":
@@ -34,10 +34,20 @@ class Candidates:
         )
 
     def pick_sparse(self, matrix: Sparse) -> Array:
+        """The table of a CSR matrix."""
+        if self.codes is None:
+            return matrix.toarray()
         backend = backend_of(matrix)
-        chunks = backend.chunks(*matrix.shape)
-        parts = backend.map(lambda rows: self[rows].pick(matrix[rows].toarray()), chunks)
-        return backend.xp.concatenate(parts)
+        xp, table = backend.xp, backend.xp.zeros(self.codes.shape, dtype=matrix.dtype)
+
+        def fill(rows: slice) -> None:
+            part, width = matrix[rows], table.shape[1]
+            owners = backend.entry_rows(part)
+            hits = xp.flatnonzero(self.codes[rows].take(owners, axis=0) == part.indices[:, None])
+            table[rows][owners[hits // width], hits % width] = part.data[hits // width]
+
+        backend.map(fill, backend.chunks(*table.shape))
+        return table
 
     def look_up(self, values: Array) -> Array:
         """(c,) values, in a shape that adds to a table."""

@@ -12,7 +12,7 @@ def convolved_points(graph: Graph, settings: Settings) -> Points:
     """The sum of (alpha S)^i X for centred X, in rows of unit length."""
     assert graph.space is not None
     space, backend = graph.space, graph.backend
-    sample = space.points.gather(systematic_sample(space.positions, settings.sample_rows))
+    sample = space.points.gather(systematic_sample(space.positions, settings.sample_rows[0]))
     sources = move(_narrowed(space.points, sample, settings.convolution_columns), backend)
     sources = sources - sources.mean(axis=0)
     values = sources = (sources / max(float(abs(sources).max()), 1e-30)).astype(np.float32)

@@ -145,7 +145,7 @@ def quantiles(values: Array) -> np.ndarray:
     """Evenly spaced ones, on the host."""
     xp, n = backend_of(values).xp, values.shape[0]
     places = (2 * xp.arange(_QUANTILES) + 1) * n // (2 * _QUANTILES)
-    return to_host(xp.sort(values)[places]).astype(np.float64)
+    return to_host(xp.sort(values, stable=False)[places]).astype(np.float64)
 
 
 def _centre_and_spread(values: Array) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from gbssl.inputs import Labels
 from gbssl.methods.auto.convolved import convolved_points
 from gbssl.methods.auto.settings import Settings
 from gbssl.methods.auto.task import Features, Task, View
-from gbssl.neighbors import Copies, Rows, search_distinct, without_self
+from gbssl.neighbors import BOUNDED, Copies, Rows, search_distinct, without_self
 
 # Folds take thousands of small steps, and a device pays to start each. So they run on the host if
 # their sample has at most so many rows, and is so small a share of all that little is copied.
@@ -27,7 +27,8 @@ def label_order(graph: Graph, labels: Labels) -> np.ndarray:
 
 
 def sample_size(classes: int, settings: Settings) -> int:
-    return max(settings.sample_rows, settings.sample_rows_a_class * classes)
+    (least, most), (fewest, enough) = settings.sample_rows, settings.sample_rows_a_class
+    return max(least, fewest * classes, min(enough * classes, most))
 
 
 def sampled_features(
@@ -91,7 +92,7 @@ def validation_rows(
     if points.rows.is_sparse:
         return graph, features, rows
     recipe, count = graph.space.recipe, len(points.sample)
-    found = search_distinct(points.sample, min(recipe.k + 1, count), "auto", recipe.seed)
+    found = search_distinct(points.sample, min(recipe.k + 1, count), BOUNDED, recipe.seed)
     place = HOST if count <= min(HOST_ROWS, HOST_SHARE * len(graph)) else points.sample.backend
     xp, (indices, half_squares) = place.xp, (move(t, place) for t in without_self(found)[:2])
     raw, points = _sample_on(raw, place), _sample_on(points, place)

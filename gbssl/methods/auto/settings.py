@@ -47,9 +47,9 @@ class Settings(NamedTuple):
     fewest_held_out: int = 10
     most_held_out: int = 2000
     """Five weights need no more."""
-    sample_rows: int = 4096
-    sample_rows_a_class: int = 200
-    """Folds run on a sample of rows, in which a class must still fill many neighbourhoods."""
+    sample_rows: tuple[int, int] = 2**12, 2**15
+    sample_rows_a_class: tuple[int, int] = 32, 200
+    """Folds run on a sample, in which a class fills many neighbourhoods, or at least two."""
     fold_scores: int = 2**23
     """Rows x classes over all folds. Beyond this only some folds run."""
     training_rows: int = 2**16
@@ -59,7 +59,7 @@ class Settings(NamedTuple):
     """The prior deviation of a log weight: 30 labels can then hand the lead to another model."""
     plain_spread: float = 0.4
     """That for plain data, on which the best weights differ less from set to set."""
-    plain_log_odds: tuple[float, float] = 0.0, 3.0
+    plain_log_odds: tuple[float, float] = -3.0, 3.0
     """That the data are plain, before any label is seen: in general, and for mixed columns."""
     common_spread: float = 0.4
     """The prior deviation of the log of a factor that all weights share."""

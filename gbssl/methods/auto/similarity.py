@@ -67,8 +67,8 @@ def _diffused(graph: Graph, rows: np.ndarray, folds: np.ndarray) -> Array:
 
 def _linear(graph: Graph, rows: np.ndarray, folds: np.ndarray, seed: int) -> Array | None:
     """Ridge regression of each fold's positives against a sample of all rows."""
-    thinned = rows[:: len(rows) // SETTINGS.sample_rows + 1]
-    if (features := sampled_features(graph, thinned, SETTINGS.sample_rows, None)) is None:
+    thinned = rows[:: len(rows) // SETTINGS.sample_rows[0] + 1]
+    if (features := sampled_features(graph, thinned, SETTINGS.sample_rows[0], None)) is None:
         return None
     others = np.setdiff1d(to_host(features.copies.firsts)[features.sample], rows)
     count = int(folds.max()) + 1

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gbssl.graph import Space
 from gbssl.methods.auto.models import FROM_LABELS, REFINERS, Model
 from gbssl.methods.auto.pool import Fold, Pool, Weights
 from gbssl.methods.auto.pooled import HeldLabels
@@ -105,6 +106,16 @@ def _held_labels(folds: list[Fold], proba: np.ndarray) -> HeldLabels:
     )
 
 
+def _has_mixed_columns(space: Space | None) -> bool:
+    """Whether the encoder or the graph had to put the columns on one scale."""
+    if space is None:
+        return False
+    encoding, scaler = space.features.encoding, space.transform.scaler
+    return bool(
+        (scaler and scaler.shrinks) or (encoding and encoding.is_scaled and not encoding.terms)
+    )
+
+
 _Fits = dict[str, np.ndarray]  # each model's weight, for each subset of the held-out labels
 
 
@@ -113,9 +124,7 @@ class _Fitter:
 
     def __init__(self, folds: list[Fold], task: Task) -> None:
         self.folds, self.settings, self.steps = folds, task.settings, list[Step]()
-        encoding = task.graph.space and task.graph.space.features.encoding
-        is_table = encoding and encoding.is_scaled and not encoding.terms
-        self.log_odds = task.settings.plain_log_odds[bool(is_table)]
+        self.log_odds = task.settings.plain_log_odds[_has_mixed_columns(task.graph.space)]
         self.accuracies, self._scores = dict[str, float](), dict[str, np.ndarray]()
         self.plain = np.zeros(1 + _PARTS)
         """The probability that the data are plain, for each subset of the held-out labels."""

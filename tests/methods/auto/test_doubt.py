@@ -33,7 +33,7 @@ def test_clean_labels_are_not_doubted():
 
 
 def test_labels_beyond_the_sample_are_judged_too(monkeypatch):
-    small = SETTINGS._replace(sample_rows=60, sample_rows_a_class=1, most_held_out=40)
+    small = SETTINGS._replace(sample_rows=(60, 60), sample_rows_a_class=(1, 1), most_held_out=40)
     monkeypatch.setattr(doubt, "SETTINGS", small)
     X, y, is_wrong = flipped(900, 300, 20)
     assert is_wrong[gbssl.propagate(X, y).suspects(20)].sum() >= 19

@@ -38,7 +38,7 @@ def scores(task: Task, proba: Array) -> Scores | None:
     sample = backend.upload(features.sample)
     weights, Z = to_host(members[sample]), scaling.on(backend)(view.sample, slice(None))
     if view.rows.width < len(sizes):  # there is nothing to reduce
-        coefficients, intercepts = _gaussian_log_likelihoods(to_host(as_dense(Z)), weights)
+        coefficients, intercepts = _gaussian_log_likelihoods(to_host(as_dense(Z)), weights, means.T)
         # A row's part in its own score is its squared Mahalanobis distance: about the width.
         gains, squares = np.full(len(sizes), view.rows.width), backend.xp.ones_like(squares)
     else:
@@ -69,8 +69,13 @@ def _sums(scaling: Scaling, points: Points, members: Array | Sparse) -> tuple[Ar
     return sum(totals), backend.xp.concatenate(squares)
 
 
-def _gaussian_log_likelihoods(X: np.ndarray, weights: Array) -> tuple[np.ndarray, np.ndarray]:
-    """Slopes and intercepts for normal classes with one covariance, from weighted members."""
+def _gaussian_log_likelihoods(
+    X: np.ndarray, weights: Array, known: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Slopes and intercepts for normal classes with one covariance, from weighted members.
+
+    The (c, d) means of the classes may be `known` from more rows than these.
+    """
     sizes, count = weights.sum(axis=0, dtype=np.float64) + 1e-9, X.shape[1]
     centre = weights.sum(axis=1) @ X / sizes.sum()
     X = (X - centre).astype(np.float32)
@@ -79,5 +84,6 @@ def _gaussian_log_likelihoods(X: np.ndarray, weights: Array) -> tuple[np.ndarray
     means = sums / sizes[:, None]
     within = total - sums.T @ means / sizes.sum()
     ridge = _RIDGE * max(np.trace(within), 0) + 1e-5 * np.trace(total) + 1e-30
+    means = means if known is None else known - centre
     slopes = np.linalg.solve(within + ridge / count * np.eye(count), means.T)
     return slopes.astype(np.float32), -((means / 2 + centre) * slopes.T).sum(axis=1)
