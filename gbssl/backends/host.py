@@ -70,14 +70,14 @@ class HostBackend(Backend):
         return StripProduct(matrix)
 
     def dense_product(self, left: Sparse, right: Sparse) -> Array:
-        if kernels := compiled_if_due(4 * left.shape[0] * right.shape[1]):
+        if kernels := compiled_if_due(16 * left.shape[0] * right.shape[1]):
             result = np.zeros((left.shape[0], right.shape[1]), left.dtype)
             kernels.dense_product(_arrays(left), _arrays(right), result)
             return result
         return (left @ right).toarray()
 
     def listed_dots(self, block: Sparse, matrix: Sparse, listed: Array) -> Array:
-        if kernels := compiled_if_due(8 * listed.size * matrix.nnz / matrix.shape[0]):
+        if kernels := compiled_if_due(16 * listed.size * matrix.nnz / matrix.shape[0]):
             zeros, listed = np.zeros(block.shape[1], block.dtype), listed.astype(np.intp, order="C")
             return kernels.listed_dots(_arrays(block), _arrays(matrix), listed, zeros)
         return super().listed_dots(block, matrix, listed)

@@ -2,8 +2,8 @@
 
 from types import ModuleType
 
-# Loading costs about as much as this many entries of a tile, or terms of a product, in NumPy.
-_PATIENCE = 2**28
+# NumPy selects from about this many entries of a tile in the time that loading takes.
+_PATIENCE = 2**29
 _spent = 0.0
 
 

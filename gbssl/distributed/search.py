@@ -12,7 +12,7 @@ from gbssl.distributed.exact import search_all_pairs
 from gbssl.distributed.lists import Found, Lists
 from gbssl.distributed.points import BlockPoints
 from gbssl.graph import NeighborLists, Recipe
-from gbssl.neighbors import Copies, Neighbors, all_pairs_cost, are_few, without_self
+from gbssl.neighbors import Copies, Neighbors, are_few, is_cheap, without_self
 
 _BYTES_A_NEIGHBOR = 32  # of a strip: in the lists, and later in the weights
 
@@ -22,7 +22,7 @@ def _search(points: BlockPoints, k: int, recipe: Recipe) -> Found:
     found = None
     if recipe.search != "exact" and not points.is_sparse and not are_few(len(points), k):
         tile_rows, cheap_flops = compute(device_task(points.blocks.backend, _sizes))[0]
-        if recipe.search == "approximate" or all_pairs_cost(points) > cheap_flops:
+        if recipe.search == "approximate" or not is_cheap(points, cheap_flops):
             found = search_cells(points, k, tile_rows, recipe.seed)
     return found or search_all_pairs(points, k, recipe.seed)
 

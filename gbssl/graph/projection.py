@@ -87,6 +87,8 @@ def fit_projection(sample: Array, lost: Array, rng: np.random.Generator) -> Proj
             1 - kept > _MOST_DROPPED * (1 - width / full)
             or float(shared) > _MOST_LOST * kept**2 * total
         ):
+            if kept * _WIDTHS[-1] / width < 1 - _MOST_DROPPED:
+                break  # not even the widest basis can keep enough
             continue
         matrix = _local_whitening(projected, near, weights)
         whitening = backend.upload(matrix.astype(sample.dtype))

@@ -77,7 +77,7 @@ class InvertedFileIndex:
     def nearest(self, queries: Points, k: int) -> Neighbors:
         backend, xp = self.backend, self.backend.xp
         order = xp.arange(len(queries))
-        if len(batches := spans(len(queries), 2 * backend.tile_rows)) > 1:  # for larger tiles
+        if len(batches := spans(len(queries), 8 * backend.tile_rows)) > 1:  # for larger tiles
             order = xp.argsort(self.file.partition.assign(queries), stable=False)
         indices = xp.empty((len(queries), k), dtype=np.int32)
         half_squares = xp.empty((len(queries), k), dtype=np.float64)

@@ -28,6 +28,7 @@ BOUNDED = "bounded"
 """As "auto", but in near-linear time even where that costs recall. It suits the default graph."""
 _PAIRS_A_ROW = 200  # times the fourth root of n: a third more than 12 hidden dimensions need
 _FEW_ROWS = 4096
+_CHEAP_ROWS = 8192  # however wide: merely to prepare cells would cost half of all pairs
 _SPARSE_PAIR = 100  # as a cost: buckets begin at 32,000 rows, where they are clearly faster
 _NARROW = 32  # sparse rows this short take less room as dense ones
 
@@ -58,6 +59,11 @@ def all_pairs_cost(points: Rows) -> float:
     return len(points) ** 2 * (_SPARSE_PAIR if points.is_sparse else points.width + 100)
 
 
+def is_cheap(points: Rows, flops: float) -> bool:
+    """Whether to compare all pairs is too little work to be worth avoiding."""
+    return len(points) <= _CHEAP_ROWS or all_pairs_cost(points) <= flops
+
+
 class Index:
     """Searches distinct points by the fastest path that `search` allows, and keeps what it builds.
 
@@ -70,7 +76,7 @@ class Index:
         """What `others` found, with float32 distances; inherited ones cover the first rows."""
         self._joined: Neighbors | None = None
         """The lists of an earlier `BucketIndex`."""
-        self._is_cheap = all_pairs_cost(points) <= points.backend.cheap_flops
+        self._is_cheap = is_cheap(points, points.backend.cheap_flops)
         self._is_plain = are_few(len(points), k)
         is_wanted = search == "approximate" or (search != "exact" and not self._is_cheap)
         self._may_approximate = is_wanted and not self._is_plain

@@ -13,7 +13,7 @@ from gbssl.backends import Array, Sparse
 from gbssl.neighbors.dense import rounding_share
 from gbssl.neighbors.points import Points, mix
 
-_COMMON_SHARE = 0.06  # of the rows; a sparse multiplication costs about 1 / 0.06² dense ones
+_COMMON_SHARE = 0.11  # of the rows; a sparse multiplication costs about 1 / 0.11² dense ones
 _MOST_COMMON = 4096
 _TRUSTED = 0.05  # of the half norms: a float64 dot product gives larger distances to 14 digits
 
@@ -114,7 +114,11 @@ class SparsePoints(Points):
                 dots /= xp.maximum(base.lengths[source], 1e-300)
             halves = backend.squared_norms(block)[:, None] / 2 + base._halves[source]
             half_squares = halves - dots
-            places = xp.flatnonzero(half_squares <= _TRUSTED * halves)
+            is_rough = half_squares <= _TRUSTED * halves
+            if base.values is self.values:
+                is_self = source == self._source(rows)[:, None]
+                half_squares, is_rough = xp.where(is_self, 0, half_squares), is_rough & ~is_self
+            places = xp.flatnonzero(is_rough)
         if places.shape[0]:
             pairs = rows[places // columns.shape[1]], base, columns.take(places)[:, None]
             half_squares.reshape(-1)[places] = backend.squared_norms(self._differences(*pairs)) / 2
