@@ -11,7 +11,7 @@ from gbssl.result.survey import Survey
 _JUDGES = 8192  # the rows on which a candidate's worth is measured
 _ROUND = 64  # picks from one set of candidates
 _CANDIDATES = 48, 192  # each takes a column in a solve, so large graphs get fewer
-_CANDIDATE_ROWS = 10**7
+_CANDIDATE_ROWS = 4 * 10**6
 _BASE_DOUBT = 0.1  # even a confident row may belong to a class that has no label yet
 
 
