@@ -106,5 +106,6 @@ def script(name, description, *groups):
 
 script("ablation", "What each stage of the default adds, by switching it off.")
 script("loop", "How well novelty, suggest, suspects and predict work.", "benchmarks")
+script("growth", "How the time of each feature grows with ten times the rows.")
 script("paper", "The Neumann series paper's tables and figures; add -- --quick for a short run.")
 script("compare", "The same work on every available back end.")
