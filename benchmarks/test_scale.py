@@ -13,9 +13,11 @@ from sklearn.neighbors import NearestCentroid, NearestNeighbors
 from sklearn.semi_supervised import LabelSpreading
 
 import gbssl
-from benchmarks import peers, synthetic
+from benchmarks import accuracy_sets, peers, synthetic
 from benchmarks.conftest import best_time
 from benchmarks.datasets import draw_labels, load
+
+FIRST_VERSION = "9903d89"
 
 
 @pytest.fixture(scope="module")
@@ -53,10 +55,10 @@ def test_whole_default_call(fashion, race):
             "pynndescent + SciPy cg": lambda: peers.nndescent_and_cg(X, y),
             "GraphLearning": lambda: peers.graphlearning_laplace(X, y),
         },
-        target=2,
+        target=3,
         quality=peers.accuracy_judge(truth, y),
     )
-    assert ratio >= 2
+    assert ratio >= 3
 
 
 @pytest.mark.parametrize("rows", [100, 1000, 5000])
@@ -117,9 +119,22 @@ def test_tree_search(race):
     assert ratio >= 1
 
 
-def in_fresh_process(script, *arguments):
+def test_few_columns(race):
+    X = accuracy_sets.load("shuttle")[0]
+    ratio = race(
+        "Search, Shuttle",
+        lambda: gbssl.knn(X, 15),
+        {"SciPy KDTree": lambda: (KDTree(X).query(X, 16, workers=-1)[1][:, 1:],)},
+        target=1,
+        quality=peers.recall_judge(X, 15, sample=100),
+        rounds=5,
+    )
+    assert ratio >= 1
+
+
+def in_fresh_process(script, *arguments, folder=None):
     command = [sys.executable, "-c", script, *map(str, arguments)]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return subprocess.run(command, check=True, capture_output=True, text=True, cwd=folder).stdout
 
 
 MEASURED_CALL = """
@@ -127,7 +142,7 @@ import json, sys, time, numpy as np, gbssl
 from benchmarks.datasets import draw_labels
 X, truth = np.load(sys.argv[1], mmap_mode=sys.argv[4] or None), np.load(sys.argv[2])
 y = draw_labels(truth, int(sys.argv[3]), 0)
-gbssl.propagate(X[:5000], draw_labels(truth[:5000] % 2, 10, 0))
+gbssl.propagate(X[:70_000], draw_labels(truth[:70_000] % 10, 100, 0))  # loads what it needs
 started = time.perf_counter()
 result = gbssl.propagate(X, y)
 result.top(5)
@@ -142,25 +157,44 @@ def measured_call(folder, make, rows, width, classes, dtype, labels, mode=""):
     X = np.lib.format.open_memmap(folder / "X.npy", "w+", dtype, (rows, width))
     np.save(folder / "y.npy", make(rows, width, classes, out=X)[1])
     X.flush()
-    printed = in_fresh_process(MEASURED_CALL, folder / "X.npy", folder / "y.npy", labels, mode)
+    return measured_again(folder, labels, mode)
+
+
+def measured_again(folder, labels, mode="", source=None):
+    """On the rows that are in the folder, perhaps with the gbssl in another `source` folder."""
+    files = folder / "X.npy", folder / "y.npy"
+    printed = in_fresh_process(MEASURED_CALL, *files, labels, mode, folder=source)
     seconds, peak, accuracy, recall = json.loads(printed)
     return seconds, peak, f"accuracy {accuracy:.1%}, recall {recall:.3f}, peak {peak:.2f} GiB"
 
 
+@pytest.fixture(scope="module")
+def first_version(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first_version")
+    packed = subprocess.check_output(["git", "archive", FIRST_VERSION, "gbssl", "benchmarks"])
+    subprocess.run(["tar", "x"], input=packed, cwd=folder, check=True)
+    return folder
+
+
 @pytest.mark.parametrize("make", [synthetic.manifold, synthetic.blobs])
-def test_a_million_rows(make, tmp_path, record):
+def test_a_million_rows(make, tmp_path, record, first_version):
     small, _, note = measured_call(tmp_path, make, 100_000, 128, 10, np.float32, 100)
     record(f"Default call, 100,000 x 128, {make.__name__}", small, note)
     large, peak, note = measured_call(tmp_path, make, 1_000_000, 128, 10, np.float32, 100)
     met, note = large <= 15 * small and peak <= 2.5, f"{note}, {large / small:.1f}x the time"
     record(f"Default call, 1,000,000 x 128, {make.__name__}", large, note, met, "15x, 2.5 GiB")
+    first, _, note = measured_again(tmp_path, 100, source=first_version)
+    note, is_faster = f"{note}, {first / large:.2f}x today's time", first >= 1.5 * large
+    record(f"The same at commit {FIRST_VERSION}", first, note, is_faster, "1.5x")
     assert met
+    assert is_faster
 
 
-def test_a_hundred_times_the_classes(record):
+@pytest.mark.parametrize("make", [synthetic.manifold, synthetic.blobs])
+def test_a_hundred_times_the_classes(make, record):
     times = []
     for classes, labels in (10, 100), (1000, 5000):
-        X, truth = synthetic.blobs(200_000, 128, classes)
+        X, truth = make(200_000, 128, classes)
         y = draw_labels(truth, labels, 0)
         seconds, result = best_time(partial(gbssl.propagate, X, y), 2)
         times.append(seconds)
@@ -170,16 +204,17 @@ def test_a_hundred_times_the_classes(record):
     note = f"{right:.1%} right at {confidence:.2f}, nearest class mean {nearest_mean:.1%}"
     met = seconds <= 4 * times[0] and right >= nearest_mean
     note = f"{note}, {seconds / times[0]:.1f}x the time of 10 classes"
-    record("Default call, 200,000 x 128, 1,000 classes", seconds, note, met, "4x")
+    record(f"200,000 x 128, 1,000 classes, {make.__name__}", seconds, note, met, "4x")
     assert met
 
 
-def test_a_thousand_classes(tmp_path, record):
-    seconds, peak, note = measured_call(
-        tmp_path, synthetic.manifold, 1_000_000, 256, 1000, np.float16, 5000, "r"
-    )
-    record("1,000,000 x 256 float16 memory map, 1,000 classes", seconds, note, peak <= 4, "4 GiB")
-    assert peak <= 4
+@pytest.mark.parametrize("make", [synthetic.manifold, synthetic.blobs])
+def test_a_thousand_classes(make, tmp_path, record):
+    few = measured_call(tmp_path, make, 1_000_000, 128, 10, np.float32, 100)[0]
+    seconds, peak, note = measured_call(tmp_path, make, 1_000_000, 128, 1000, np.float32, 5000)
+    met, note = seconds <= 4 * few and peak <= 4, f"{note}, {seconds / few:.1f}x the time of 10"
+    record(f"1,000,000 x 128, 1,000 classes, {make.__name__}", seconds, note, met, "4x, 4 GiB")
+    assert met
 
 
 def test_fresh_process(race):

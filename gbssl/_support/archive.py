@@ -4,6 +4,7 @@ import json
 import math
 import os
 import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ import numpy as np
 from gbssl._support.files import atomic_path
 
 _MOST_INFLATION, _ALWAYS_INFLATED = 100, 2**26  # real workbooks inflate 5 to 30 times
+_WORTH_DEFLATING = 0.9  # of an array's size
 _LONGEST_HEADER = 2**28  # it may name every column, category and word
 
 
@@ -44,6 +46,18 @@ def open_zip(file: IO[bytes], most_bytes: float = math.inf) -> zipfile.ZipFile:
 def _inflates_too_much(file: IO[bytes], arrays: dict[str, Any]) -> bool:
     inflated = sum(array.nbytes + 2**10 for array in arrays.values())  # each has a header
     return inflated > max(_MOST_INFLATION * file.tell(), _ALWAYS_INFLATED)
+
+
+def _write_arrays(file: IO[bytes], arrays: dict[str, Any], compresses: bool) -> None:
+    """As `np.savez` does. Embeddings hardly shrink, and to deflate many outlasts the fit."""
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            entry, sample = zipfile.ZipInfo(f"{name}.npy"), array.flat[: 2**14].tobytes()
+            shrinks = len(zlib.compress(sample)) < _WORTH_DEFLATING * len(sample)
+            if compresses and (shrinks or array.nbytes < _ALWAYS_INFLATED):
+                entry.compress_type = zipfile.ZIP_DEFLATED
+            with archive.open(entry, "w", force_zip64=True) as stream:
+                np.lib.format.write_array(stream, np.asanyarray(array), allow_pickle=False)
 
 
 class Archive:
@@ -90,10 +104,10 @@ class ArchiveFormat:
             raise ValueError(f"Cannot write {path}: it has too many categories and words.")
         with atomic_path(path) as draft, draft.open("wb") as file:
             arrays = {"header": np.array(text), **arrays}
-            (np.savez_compressed if self.is_compressed else np.savez)(file, **arrays)
+            _write_arrays(file, arrays, self.is_compressed)
             if self.is_compressed and _inflates_too_much(file, arrays):  # `open` would refuse it
                 file.truncate(file.seek(0))
-                np.savez(file, **arrays)
+                _write_arrays(file, arrays, compresses=False)
 
     @contextmanager
     def open(self, path: str | os.PathLike[str], most_bytes: float = math.inf) -> Iterator[Archive]:

@@ -32,7 +32,7 @@ def label_columns(X: Any, y: Any, labelled: np.ndarray | None = None) -> dict[in
     for place in sorted({*named, *_candidates(sample, len(rows))}):
         cells = _keys(column_of(sample, place))
         cells, rest = cells[: len(rows)], set(cells[len(rows) :])
-        if len(rest) == 1:
+        if is_apart := len(rest) == 1 and 2 * cells.count(*rest) < len(cells):
             rest = set(_keys(with_rows(column_of(X, place), others)))
         agree = sum(cell == label for cell, label in zip(cells, labels, strict=True))
         is_same = agree == len(rows) and len(rest) <= 1 and not rest & set(cells)
@@ -41,7 +41,7 @@ def label_columns(X: Any, y: Any, labelled: np.ndarray | None = None) -> dict[in
             continue
         if agree == len(rows) >= _BEYOND_CHANCE and are_words:
             found[place] = "repeats the labels"
-        elif len(rest) == 1 and len(others) >= 10 and 2 * cells.count(*rest) < len(cells):
+        elif is_apart and len(rest) == 1 and len(others) >= 10:
             found[place] = "only tells labelled rows from the rest"
         if place in found:
             warn(f"Column {names[place]!r} is left out, as it {found[place]}.", ColumnWarning)

@@ -48,7 +48,7 @@ def _by_graph(
     picks = _in_unlabelled_components(method, degrees, count)
     picks = picks[doubt[picks] > 0]
     judges = np.sort(rng.choice(n, min(n, _JUDGES), replace=False))
-    affordable = int(np.clip(_CANDIDATE_ROWS // n, *_CANDIDATES))
+    affordable = int(share * np.clip(_CANDIDATE_ROWS // n, *_CANDIDATES))
     for batch in spans(count - len(picks), max(_ROUND, count // 8)):
         taken, wanted = np.r_[given, picks], batch.stop - batch.start
         known = taken if len(taken) else method.seeds.rows
