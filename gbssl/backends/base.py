@@ -9,7 +9,7 @@ from typing import Any, Protocol, Self, TypeAlias, TypeVar
 import numpy as np
 
 from gbssl._support import Progress
-from gbssl.backends import plain_select
+from gbssl.backends import keys, plain_select
 
 Array: TypeAlias = Any  # a NumPy or CuPy array
 Found: TypeAlias = tuple[Array, Array]  # (m,) rows, and (m, any) keys that pad with `keys.EMPTY`
@@ -269,6 +269,12 @@ class Backend(ABC):
         """
         return plain_select.smallest(self.xp, tiles, rows, limits, ids, k, self.chunk_elements)
 
-    def merged(self, lists: Array, found: list[Found]) -> Found:
-        """The rows of (n, k) sorted `lists` that have `found` keys, and their k smallest now."""
+    def merge(self, lists: Array, limits: Array, found: list[Found]) -> None:
+        """Keep the k smallest keys in (n, k) sorted `lists`, and lower `limits` to the last."""
+        rows, best = self._merged(lists, found)
+        lists[rows] = best
+        limits[rows] = self.xp.minimum(limits[rows], keys.values_of(best[:, -1]))
+
+    def _merged(self, lists: Array, found: list[Found]) -> Found:
+        """The rows that have `found` keys, and their k smallest now."""
         return plain_select.merged(self.xp, lists, found, self.chunk_elements)

@@ -135,14 +135,19 @@ class HostBackend(Backend):
         for tile, down, across in product(range(len(tiles)), *parts):
             place = tile, down
             found = _smallest(tiles[place][:, across], limits[place], ids[tile, across], k)
-            filled = np.flatnonzero(found[:, 0] != keys.EMPTY)
-            yield rows[place].take(filled), found.take(filled, axis=0)
+            yield rows[place], found
 
-    def merged(self, lists: Array, found: list[Found]) -> Found:
-        ((rows, new),) = found  # with no batch, they come one by one, and no row comes twice
+    def merge(self, lists: Array, limits: Array, found: list[Found]) -> None:
         if kernels := compiled_if_due(0):
-            return rows, kernels.merged(lists, rows, new)
-        both = np.concatenate([lists.take(rows, axis=0), new], axis=1)
+            for rows, new in found:
+                kernels.merge(lists, limits, rows.astype(np.intp), np.ascontiguousarray(new))
+        else:
+            super().merge(lists, limits, found)
+
+    def _merged(self, lists: Array, found: list[Found]) -> Found:
+        ((rows, new),) = found  # with no batch, they come one by one, and no row comes twice
+        rows = rows.take(filled := np.flatnonzero(new[:, 0] != keys.EMPTY))
+        both = np.concatenate([lists.take(rows, axis=0), new.take(filled, axis=0)], axis=1)
         both.sort(axis=1)
         return rows, both[:, : lists.shape[1]]
 

@@ -63,17 +63,22 @@ def smallest(stored: Array, is_transposed: bool, limits: Array, ids: Array, k: i
 
 
 @_kernel
-def merged(lists: Array, rows: Array, new: Array) -> Array:
-    """The smallest keys of some sorted `lists` and of as many `new` ones."""
-    best = np.empty((len(rows), lists.shape[1]), np.uint64)
-    for place, row in enumerate(rows):
-        prefetch(lists, rows[min(place + 8, len(rows) - 1)] * lists.shape[1])
-        old = 0
-        for rank in range(lists.shape[1]):
+def merge(lists: Array, limits: Array, rows: Array, new: Array) -> None:
+    """`Backend.merge`, for as many sorted `new` keys a row as the lists have."""
+    k, filled = lists.shape[1], np.flatnonzero(new[:, 0] != EMPTY)
+    best, limit_bits = np.empty(k, np.uint64), limits.view(np.int32)
+    for turn, place in enumerate(filled):
+        ahead = rows[filled[min(turn + 8, len(filled) - 1)]]
+        for part in range(3):
+            prefetch(lists, ahead * k + (k - 1) * part // 2)
+        row, old = rows[place], 0
+        for rank in range(k):
             left, right = lists[row, old], new[place, rank - old]
-            best[place, rank] = min(left, right)
+            best[rank] = min(left, right)
             old += left <= right
-    return best
+        for rank in range(k):
+            lists[row, rank] = best[rank]
+        limit_bits[row] = min(limit_bits[row], np.int64(best[k - 1] >> _HALF))
 
 
 @_kernel

@@ -54,7 +54,7 @@ def _kth_at_most(xp: Any, entries: Any, k: int) -> Any:
 
 
 def merged(xp: Any, lists: Any, found: list[tuple[Any, Any]], most_keys: int) -> tuple[Any, Any]:
-    """`Backend.merged`, by flat sorts: CuPy sorts the rows of a table as one array anyway."""
+    """For `Backend.merge`, by flat sorts: CuPy sorts the rows of a table as one array anyway."""
     rows, offered = (xp.concatenate(parts) for parts in zip(*found, strict=True))
     is_changed = xp.zeros(len(lists), dtype=bool)
     is_changed[rows] = True

@@ -8,7 +8,7 @@ import numpy as np
 
 from gbssl.backends import Array, backend_of
 from gbssl.inputs import Features
-from gbssl.neighbors.approximate import Partition, approximate_search
+from gbssl.neighbors.approximate import WORTHWHILE, Partition, approximate_search
 from gbssl.neighbors.bucket_search import BucketFile, BucketIndex
 from gbssl.neighbors.dense import DensePoints
 from gbssl.neighbors.duplicates import find_copies, with_copies
@@ -85,7 +85,8 @@ class Index:
     def _budget(self) -> float:
         """In pairs. Where it binds, many rows are about as near as a row's last neighbour."""
         n, cheap = len(self.points), self.points.backend.cheap_flops / all_pairs_cost(self.points)
-        return max(_PAIRS_A_ROW * n**1.25, cheap * n * n) if self.search == BOUNDED else np.inf
+        pairs = max(_PAIRS_A_ROW * n**1.25, WORTHWHILE * cheap * n * n)
+        return pairs if self.search == BOUNDED else np.inf
 
     def _rng(self, stream: int = 0) -> np.random.Generator:
         return np.random.default_rng([self.seed, stream])

@@ -51,10 +51,8 @@ class Shortlist:
         """Bring `keys` and `limits` up to date."""
         with self._lock:
             if self._waiting:
-                rows, lists = self.backend.merged(self.keys, self._waiting)
-                self.keys[rows], self._waiting = lists, []
-                last = keys.values_of(lists[:, -1])
-                self.limits[rows] = self.backend.xp.minimum(self.limits[rows], last)
+                self.backend.merge(self.keys, self.limits, self._waiting)
+                self._waiting = []
 
 
 def _strips(count: int, side: int) -> list[slice]:

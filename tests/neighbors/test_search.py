@@ -152,7 +152,7 @@ def test_approximate_search_turns_exact_where_it_cannot_win(backend):
 def test_the_default_graph_trades_recall_for_time_and_says_so(backend, monkeypatch):
     monkeypatch.setattr(choose_backend(backend, None), "cheap_flops", 0)
     monkeypatch.setattr("gbssl.neighbors.search._PAIRS_A_ROW", 100)
-    X = rng().normal(size=(6000, 40)).astype("f4")
+    X = rng().normal(size=(8400, 40)).astype("f4")
     found = search_distinct(points_of(X, backend), 11, BOUNDED, 0)
     true = cdist(X[:300], X).argsort(axis=1)[:, 1:11]
     recall = (to_host(found.indices)[:300, None, 1:] == true[:, :, None]).any(axis=2).mean()
