@@ -19,7 +19,7 @@ SETS = {
     "business": ["credit", "hpc", "diamonds", "rodents"],
     "texts": ["atis", "reuters_r8"],
     "embeddings": ["atis", "reuters_r8", "cifar10"],
-    "suite": ["isolet", "satimage", "coil20", "usps_skewed"],
+    "suite": ["isolet", "satimage", "coil20", "usps_skewed", "20newsgroups"],
 }
 MOST_ROWS = 4000
 WITHOUT = {
@@ -32,6 +32,7 @@ WITHOUT = {
     "weights for plain data": {"plain_log_odds": (-np.inf, -np.inf)},
     "matching the shares": {"firmness": 0},
     "shares from all rows": {"em_steps": 0},
+    "sharpening": {"sharpening": 1},
 }
 
 
@@ -40,7 +41,13 @@ def problems(group: str) -> list[tuple[gbssl.Graph, np.ndarray, list[np.ndarray]
     for name in SETS[group]:
         X, y = accuracy_sets.load(name) if group == "suite" else everyday.load(group, name)
         rows = np.flatnonzero(datasets.draw_labels(y, MOST_ROWS, seed=0) >= 0)
-        X = [X[row] for row in rows] if group == "texts" else X.take(rows, axis=0)
+        X = (
+            [X[row] for row in rows]
+            if group == "texts"
+            else X.take(rows, axis=0)
+            if group == "business"
+            else X[rows]
+        )
         found.append((gbssl.knn_graph(X), y[rows], list(everyday.draws(group, y[rows], count=2))))
     return found
 

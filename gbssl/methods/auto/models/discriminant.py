@@ -29,6 +29,7 @@ def scores(task: Task, proba: Array) -> Scores | None:
     # The graph's columns are uncorrelated, so scaling whitens them. Words are already weighted.
     scale = (variances + _COLUMN_RIDGE * variances.mean()) ** -0.5
     scaling = Scaling(0 * centre, scale**0) if view.rows.is_sparse else Scaling(centre, scale)
+    proba **= task.settings.sharpening
     members = features.of_distinct(candidates.matrix(task.clamp(proba)))
     sizes = to_host(backend.xp.ones(members.shape[0], dtype=np.float32) @ members) + 1e-9
     parts = view.rows.blockwise(partial(_sums, scaling), members)
