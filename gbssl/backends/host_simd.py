@@ -1,6 +1,6 @@
 """Vector instructions that Numba does not find by itself. LLVM fits them to any processor.
 
-Arrays must be contiguous, and no bounds are checked.
+Arrays must be contiguous, and no bounds are checked. Masks are of float32 entries.
 """
 
 from typing import Any
@@ -11,15 +11,14 @@ from numba.core import cgutils
 
 MASK_BITS = 32
 intrinsic: Any = extending.intrinsic  # callers leave out the first argument, a typing context
-_INT = ir.IntType(32)
+_INT, _FLOATS = ir.IntType(32), ir.VectorType(ir.FloatType(), MASK_BITS)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, place: Any) -> Any:
     return builder.gep(context.make_array(kind)(context, builder, array).data, [place])
 
 
-def _load(builder: Any, address: Any, lanes: int) -> Any:
-    vector = ir.VectorType(address.type.pointee, lanes)
+def _load(builder: Any, address: Any, vector: Any) -> Any:
     return builder.load(builder.bitcast(address, vector.as_pointer()), align=4)
 
 
@@ -59,16 +58,18 @@ def add_scaled(_: Any, sums: Any, like: Any, factor: Any, array: Any, place: Any
     """`sums += factor * array.flat[place : place + len(like)]`, where `sums` is a pointer."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        entries = _load(builder, _address(context, builder, array, *values[3:]), len(like))
-        terms = builder.fmul(_repeat(builder, values[2], len(like)), entries)
-        total = builder.fadd(_load(builder, values[0], len(like)), terms)
+        factors = _repeat(builder, values[2], len(like))
+        entries = _load(builder, _address(context, builder, array, *values[3:]), factors.type)
+        total = builder.fadd(
+            _load(builder, values[0], factors.type), builder.fmul(factors, entries)
+        )
         builder.store(total, builder.bitcast(values[0], total.type.as_pointer()), align=4)
 
     return types.void(sums, like, array.dtype, array, types.intp), generate
 
 
 def _mask(builder: Any, address: Any, limits: Any) -> Any:
-    is_within = builder.fcmp_ordered("<=", _load(builder, address, MASK_BITS), limits)
+    is_within = builder.fcmp_ordered("<=", _load(builder, address, limits.type), limits)
     return builder.zext(builder.bitcast(is_within, ir.IntType(MASK_BITS)), ir.IntType(64))
 
 
@@ -88,7 +89,7 @@ def each_at_most(_: Any, array: Any, place: Any, limits: Any, start: Any) -> Any
     """A mask whose bit i says that `array.flat[place + i] <= limits.flat[start + i]`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        each = _load(builder, _address(context, builder, limits, *values[2:]), MASK_BITS)
+        each = _load(builder, _address(context, builder, limits, *values[2:]), _FLOATS)
         return _mask(builder, _address(context, builder, array, *values[:2]), each)
 
     return types.int64(array, types.intp, limits, types.intp), generate

@@ -86,6 +86,10 @@ def test_pruned_product(share, enough, has_addend, twins):
     np.testing.assert_allclose(table, exact * (is_needed | (table > 0)), atol=1e-14)
 
 
+def test_a_kernel_runs_where_it_cannot_be_cached():
+    assert host_compiled.compiled()._kernel(eval("lambda x: x + 1"))(1) == 2  # it has no file
+
+
 def test_a_small_job_loads_no_compiler():
     script = "import sys, numpy, gbssl; gbssl.knn(numpy.eye(500)); print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
