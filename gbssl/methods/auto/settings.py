@@ -98,9 +98,9 @@ class Settings(NamedTuple):
     tree_columns: int = 128
     tree_work: int = 2**20
     """Labels x columns x classes that one split may examine; it tries up to half the columns."""
-    sharpening: float = 1.5
+    sharpening: float = 1.25
     """The power of the probabilities that self-training learns from, to favour the sure rows.
-    On long documents with one label a class, it gains two points."""
+    Long documents gain from it, but at 1.5 the largest class can swallow another."""
     smoothing_alpha: float = 0.9
     smoothing_steps: int = 4
     """More would cost time and gain nothing."""
