@@ -49,17 +49,10 @@ def tests(session):
     session.run("pytest", *session.posargs)
 
 
-@nox.session(python="3.11", venv_backend="uv", reuse_venv=False)
+@nox.session(venv_backend="uv", reuse_venv=False)
 def oldest(session):
     """The test suite on the oldest versions that pyproject.toml admits."""
     session.install("--resolution=lowest-direct", "-e", ".[test]")
-    session.run("pytest", *session.posargs)
-
-
-@nox.session(python="3", venv_backend="micromamba|mamba|conda", reuse_venv=False)
-def newest(session):
-    """The test suite on conda-forge's newest Python, with the newest libraries."""
-    session.install("--upgrade", "-e", ".[test]")
     session.run("pytest", *session.posargs)
 
 

@@ -14,6 +14,8 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        if error.name is None:  # a library's own report of some other failure
+            raise
         raise ModuleNotFoundError(
             f"This needs {error.name}, which is not installed. Run {install_command(extra)}.",
             name=error.name,

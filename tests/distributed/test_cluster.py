@@ -17,6 +17,8 @@ from benchmarks.synthetic import manifold
 from tests.distributed.cases import chain, labelled, uneven
 
 WORKER_BYTES = 400_000_000
+# Dask imports CuPy wherever it is installed, and cuBLAS would then fill a sixth of a worker.
+WITHOUT_CUPY = "import sys\nsys.modules['cupy'] = None"
 PATIENCE = 900  # seconds, for a machine that is busy with other work
 
 
@@ -34,6 +36,7 @@ def cluster(tmp_path_factory):
             n_workers=2,
             threads_per_worker=1,
             memory_limit=WORKER_BYTES,
+            preload=[WITHOUT_CUPY],
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",  # any free port, for its health pages
             scheduler_kwargs={"dashboard": False},

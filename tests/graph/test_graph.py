@@ -187,11 +187,11 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     file = tmp_path / "graph"
     file.write_text("precious")
 
-    def fail(opened, **arrays):
+    def fail(opened, array, **options):
         opened.write(b"half")
         raise OSError("disk full")
 
-    monkeypatch.setattr(np, "savez", fail)
+    monkeypatch.setattr(np.lib.format, "write_array", fail)
     with pytest.raises(OSError, match="disk full"):
         gbssl.knn_graph(blobs()[0]).save(file, features=False)
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("graph", "precious")]

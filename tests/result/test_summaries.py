@@ -21,7 +21,7 @@ def test_scores_by_class_are_scikit_learns_and_the_five_fields_unpack():
     truth[100:110] = 7  # a class that has no label
     found = pickle.loads(pickle.dumps(result.evaluate(rows, truth[rows])))
     precision, recall, _, actual = precision_recall_fscore_support(
-        truth[rows], result.labels[rows], zero_division=np.nan
+        truth[rows], result.labels[rows], average=None, zero_division=np.nan
     )
     assert list(found.by_class) == [0, 1, 2, 7]
     scores = np.array([*found.by_class.values()])
