@@ -2,7 +2,7 @@
 
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gbssl import _startup  # noqa: F401  (first, since the rest takes a while)
 from gbssl._api import knn, knn_graph, pca, propagate, similarity, svd
@@ -11,10 +11,8 @@ from gbssl.graph import Graph
 from gbssl.lsi import lsi
 from gbssl.result import Model, Report, Result, load
 from gbssl.solvers import neumann_bound
-
-if TYPE_CHECKING:
-    from gbssl.encoding import Encoder as Encoder
-    from gbssl.encoding import encode as encode
+lazy from gbssl.encoding import Encoder as Encoder
+lazy from gbssl.encoding import encode as encode
 
 __all__ = [
     "Graph",
@@ -38,8 +36,6 @@ _OPTIONAL = {"estimators": [], "plot": ["matplotlib"]}
 
 def __getattr__(name: str) -> Any:
     """Import the parts that need large libraries only when they are used."""
-    if name in ("Encoder", "encode"):
-        return getattr(import_module("gbssl.encoding"), name)
     if name in _OPTIONAL:
         return import_module(f"gbssl.{name}")
     if name == "__version__":
@@ -50,4 +46,4 @@ def __getattr__(name: str) -> Any:
 def __dir__() -> list[str]:
     """Only names that work here, since `help` and other tools read each one listed."""
     installed = [name for name, needs in _OPTIONAL.items() if all(map(find_spec, needs))]
-    return list({*globals(), *installed, "Encoder", "encode", "__version__"})
+    return list({*globals(), *installed, "__version__"})

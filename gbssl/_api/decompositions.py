@@ -1,6 +1,6 @@
 """The SVD and PCA."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +15,6 @@ from gbssl.decomposition import (
     matrix_svd,
     operator_svd,
 )
-
-if TYPE_CHECKING:
-    pass
 
 
 def svd(

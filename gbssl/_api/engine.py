@@ -1,7 +1,7 @@
 """The first steps of every public function: the seed, the engine, and checked features."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,8 @@ from gbssl.inputs import (
     FeatureInfo,
     as_features,
 )
-
-if TYPE_CHECKING:
-    from gbssl.encoding import Encoder
+lazy from gbssl.distributed import BlockMatrix, BlockSpace, as_block_features
+lazy from gbssl.encoding import Encoder
 
 
 class Engine(NamedTuple):
@@ -38,8 +37,6 @@ def engine_for(X: Any) -> Engine:
     """The one place where Dask is chosen, and imported."""
     if not is_dask(X):
         return LOCAL
-    from gbssl.distributed import BlockMatrix, BlockSpace, as_block_features
-
     return Engine(as_block_features, BlockSpace, BlockMatrix)
 
 
@@ -49,6 +46,6 @@ def as_seed(seed: int | None) -> int:
 
 
 def features_of(
-    X: Any, encoder: "Encoder | None", embed: Any, backend: str | None, skipped: dict[int, str]
+    X: Any, encoder: Encoder | None, embed: Any, backend: str | None, skipped: dict[int, str]
 ) -> FeatureInfo:
     return encoded(X, encoder, embed, backend, skipped, engine_for(X).check)

@@ -1,6 +1,6 @@
 """Labelling: check input -> encode -> graph -> run a method -> `Result`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gbssl._api.engine import LOCAL, as_seed, engine_for, features_of
 from gbssl._support import (
@@ -36,9 +36,7 @@ from gbssl.methods import (
 )
 from gbssl.result import Result
 from gbssl.solvers import SolverOptions
-
-if TYPE_CHECKING:
-    from gbssl.encoding import Encoder
+lazy from gbssl.encoding import Encoder, described
 
 _BUILT = "to a Graph, which is already built"
 
@@ -49,7 +47,7 @@ def propagate(
     *,
     predictions: Any = None,
     descriptions: Any = None,
-    encoder: "Encoder | None" = None,
+    encoder: Encoder | None = None,
     embed: Any = None,
     method: str = "auto",
     solver: str = "auto",
@@ -180,7 +178,7 @@ def similarity(
     X: Any,
     rows: Any,
     *,
-    encoder: "Encoder | None" = None,
+    encoder: Encoder | None = None,
     embed: Any = None,
     k: int | None = None,
     metric: str | None = None,
@@ -235,7 +233,7 @@ def _read_for_graph(start: Start, graph: Graph) -> tuple[Labels, Guesses | None]
 
 
 def _read_with_rows(
-    start: Start, X: Any, encoder: "Encoder | None", embed: Any, backend: str | None
+    start: Start, X: Any, encoder: Encoder | None, embed: Any, backend: str | None
 ) -> tuple[FeatureInfo, Labels, Guesses | None]:
     if is_frame(X) or is_texts(X):  # the labels come first, since encoding can take long
         labels, guesses = start.read(len(X), X.index if hasattr(X, "iloc") else None)
@@ -249,8 +247,6 @@ def _from_descriptions(
 ) -> Guesses | None:
     if phrases is None:
         return None
-    from gbssl.encoding import described
-
     features = graph.space.features.values if isinstance(graph.space, LocalSpace) else None
     return Guesses.of(described(graph.encoder, features, phrases), [*phrases], labels)
 

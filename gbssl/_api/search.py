@@ -1,6 +1,6 @@
 """Nearest neighbours, and the graph of them."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gbssl._api.engine import as_seed, engine_for, features_of
 from gbssl._support import (
@@ -11,16 +11,14 @@ from gbssl.graph import Graph, Recipe, build_edges
 from gbssl.inputs import (
     as_frame,
 )
-
-if TYPE_CHECKING:
-    from gbssl.encoding import Encoder
+lazy from gbssl.encoding import Encoder
 
 
 def knn_graph(
     X: Any,
     k: int = 15,
     *,
-    encoder: "Encoder | None" = None,
+    encoder: Encoder | None = None,
     embed: Any = None,
     sigma: float | None = None,
     weights: str = "rbf",

@@ -123,7 +123,7 @@ class ArchiveFormat:
                         f"{self.version}. Upgrade gbssl to open it."
                     )
                 yield archive
-            except (RefusedFile, MemoryError):
+            except RefusedFile, MemoryError:
                 raise
             except Exception as error:  # zipfile, NumPy, SciPy and json each raise their own kinds
                 raise ValueError(f"{path} is damaged, or is not a {self.name} file.") from error

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Self
 
+lazy from tqdm.auto import tqdm
+
 _PATIENCE_SECONDS = 1.5
 _wanted: ContextVar[bool | None] = ContextVar("progress", default=None)
 
@@ -35,8 +37,6 @@ class Progress:
             self._bar = self._open(done)
 
     def _open(self, done: int) -> Any:
-        from tqdm.auto import tqdm
-
         class Bar(tqdm):
             monitor_interval = 0  # tqdm's monitor thread would outlive the call
 

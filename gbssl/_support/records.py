@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from numbers import Integral, Real
 from types import UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Any, Literal, TypeAliasType, get_args, get_origin
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
@@ -16,14 +16,12 @@ from scipy.sparse import csr_array, issparse
 from gbssl._support.archive import Archive
 from gbssl._support.objects import objects_as_bytes, objects_from_bytes
 
-Record = TypeVar("Record", bound=type)
-
 _CLASSES: dict[str, type] = {}
 _KINDS: dict[type, str] = {}
 _SHAPES: dict[type, dict[str, str]] = {}
 
 
-def stored(kind: str, **shapes: str) -> Callable[[Record], Record]:
+def stored[Record: type](kind: str, **shapes: str) -> Callable[[Record], Record]:
     """Let files hold this class. What is read must fit `shapes`, and pass any method `check`.
 
     `shapes` gives array fields a letter for each axis. Axes with the same letter are equally long.
@@ -114,8 +112,10 @@ def _check_shapes(record: Any) -> None:
 
 
 def _is_of(hint: Any, value: Any) -> bool:
+    if isinstance(hint, TypeAliasType):
+        return _is_of(hint.__value__, value)
     origin, options = get_origin(hint), get_args(hint)
-    if origin in (Union, UnionType):
+    if origin is UnionType:
         return any(_is_of(option, value) for option in options)
     if origin is Literal:
         return value in options

@@ -4,17 +4,15 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, Self, TypeAlias, TypeVar
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from gbssl._support import Progress
 from gbssl.backends import keys, plain_select
 
-Array: TypeAlias = Any  # a NumPy or CuPy array
-Found: TypeAlias = tuple[Array, Array]  # (m,) rows, and (m, any) keys that pad with `keys.EMPTY`
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
+type Array = Any  # a NumPy or CuPy array
+type Found = tuple[Array, Array]  # (m,) rows, and (m, any) keys that pad with `keys.EMPTY`
 
 
 class Sparse(Protocol):
@@ -29,10 +27,10 @@ class Sparse(Protocol):
     T: Any
 
     def __getitem__(self, key: Any) -> Self: ...
-    def __add__(self, other: "Sparse") -> Self: ...
-    def __sub__(self, other: "Sparse") -> Self: ...
+    def __add__(self, other: Sparse) -> Self: ...
+    def __sub__(self, other: Sparse) -> Self: ...
     def __matmul__(self, other: Any) -> Any: ...
-    def maximum(self, other: "Sparse") -> Self: ...
+    def maximum(self, other: Sparse) -> Self: ...
     def sorted_indices(self) -> Self: ...
     def tocsr(self) -> Self: ...
     def toarray(self) -> Array: ...
@@ -109,7 +107,7 @@ class Backend(ABC):
                 f"and {free / 2**30:,.1f} GiB is free. {advice}"
             )
 
-    def map(
+    def map[Item, Outcome](
         self, function: Callable[[Item], Outcome], items: Sequence[Item], label: str | None = None
     ) -> list[Outcome]:
         """`function` of each item, perhaps several at a time. `label` names the progress bar."""

@@ -8,9 +8,10 @@ from typing import Any
 import array_api_compat.numpy
 import numpy as np
 import scipy.sparse
+lazy from scipy.spatial import KDTree
 
 from gbssl.backends import host_select, keys, threads
-from gbssl.backends.base import Array, Backend, Found, Item, Outcome, Product, Sparse, spans
+from gbssl.backends.base import Array, Backend, Found, Product, Sparse, spans
 from gbssl.backends.host_compiled import compiled, compiled_if_due
 from gbssl.backends.host_product import StripProduct
 from gbssl.backends.memory import free_host_bytes
@@ -36,8 +37,6 @@ class HostBackend(Backend):
         return "HOST"
 
     def kd_tree(self, coordinates: Array) -> Any:
-        from scipy.spatial import KDTree
-
         return KDTree(coordinates, leafsize=32, balanced_tree=False)
 
     def adopt(self, data: Any) -> Array:
@@ -58,7 +57,7 @@ class HostBackend(Backend):
     def threaded_blas(self) -> AbstractContextManager[None]:
         return threads.threaded_blas()
 
-    def map(
+    def map[Item, Outcome](
         self, function: Callable[[Item], Outcome], items: Sequence[Item], label: str | None = None
     ) -> list[Outcome]:
         return threads.parallel_map(function, items, label)
@@ -169,7 +168,9 @@ def _smallest(tile: Array, limits: Array, ids: Array, k: int) -> Array:
     )
 
 
-def _over_pieces(function: Callable[[list[Array]], Outcome], *blocks: Array) -> list[Outcome]:
+def _over_pieces[Outcome](
+    function: Callable[[list[Array]], Outcome], *blocks: Array
+) -> list[Outcome]:
     if blocks[0].size > HostBackend.chunk_elements:
         return threads.parallel_map(function, _folded(*blocks), None)
     return [function(piece) for piece in _folded(*blocks)]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
+lazy import resource
 
 import psutil
 
@@ -25,8 +26,6 @@ def free_host_bytes() -> int:
 
 
 def _free_in_process() -> Iterator[int]:
-    import resource
-
     for limit, field in (resource.RLIMIT_AS, "vms"), (resource.RLIMIT_DATA, "data"):
         if (cap := resource.getrlimit(limit)[0]) != resource.RLIM_INFINITY:
             yield cap - getattr(psutil.Process().memory_info(), field)

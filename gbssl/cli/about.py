@@ -6,6 +6,7 @@ from importlib import metadata
 
 import click
 import numpy as np
+lazy from sklearn.datasets import load_digits
 
 from gbssl import backends, propagate
 
@@ -14,8 +15,6 @@ _PACKAGES = ("gbssl", "numpy", "scipy", "scikit-learn", "pandas", "pyarrow", "ma
 
 
 def show_demo() -> None:
-    from sklearn.datasets import load_digits
-
     X, truth = load_digits(return_X_y=True)
     y, rng = np.full(len(truth), -1), np.random.default_rng(0)
     for digit in range(10):

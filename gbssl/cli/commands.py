@@ -9,6 +9,12 @@ from typing import Any
 import click
 
 from gbssl._support import InputError, needs_extra
+lazy from gbssl.cli.about import show_demo, show_info
+lazy from gbssl.cli.evaluate import EvaluateJob, evaluate_file
+lazy from gbssl.cli.job import Job
+lazy from gbssl.cli.label import LabelJob, label_file
+lazy from gbssl.cli.predict import PredictJob, predict_file
+lazy from gbssl.cli.reduce import reduce_file
 
 _INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OUTPUT = click.Path(dir_okay=False, path_type=Path)
@@ -96,8 +102,6 @@ def label(**options: Any) -> None:
 
     To go round again, fill in COLUMN in the copy's rows marked "next", and run on that file.
     """
-    from gbssl.cli.label import LabelJob, label_file
-
     label_file(LabelJob(**options))
 
 
@@ -115,8 +119,6 @@ def predict(**options: Any) -> None:
     MODEL comes from gbssl label --target COLUMN --save MODEL. FILE needs the columns that the
     model uses, in any order.
     """
-    from gbssl.cli.predict import PredictJob, predict_file
-
     predict_file(PredictJob(**options))
 
 
@@ -137,8 +139,6 @@ def evaluate(**options: Any) -> None:
     FILE comes from gbssl label --audit N, with COLUMN filled in for the rows marked "audit".
     Nothing is fitted or written.
     """
-    from gbssl.cli.evaluate import EvaluateJob, evaluate_file
-
     evaluate_file(EvaluateJob(**options))
 
 
@@ -152,25 +152,18 @@ def reduce(components: int, target: str | None, stop_words: str | None, **shared
 
     FILE is .csv, .tsv, .parquet, .xlsx or .npy. A .npy output holds the new columns alone.
     """
-    from gbssl.cli.job import Job
-    from gbssl.cli.reduce import reduce_file
-
     reduce_file(Job(**shared), components, target, stop_words)
 
 
 @gbssl.command(short_help="Label 1,797 handwritten digits from 50 labels.")
 def demo() -> None:
     """Label 1,797 handwritten digits from 50 labels. Nothing is downloaded."""
-    from gbssl.cli.about import show_demo
-
     show_demo()
 
 
 @gbssl.command()
 def info() -> None:
     """Show versions, and which back ends work here."""
-    from gbssl.cli.about import show_info
-
     show_info()
 
 

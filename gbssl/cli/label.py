@@ -22,6 +22,7 @@ from gbssl.cli.predict import save_model
 from gbssl.cli.review import COLUMNS, column_names, pick_for_review, result_columns
 from gbssl.cli.summary import summarise, summarise_ranking
 from gbssl.encoding import TEXT, as_table, fold, listing, places, plain
+lazy from gbssl import plot
 
 _RANKING = ("similarity", "rank")
 
@@ -107,8 +108,6 @@ def label_file(job: LabelJob) -> None:
     if job.save:
         save_model(result, target, table.names[place].strip(), job.save)
     if job.plot:
-        from gbssl import plot
-
         plot.save(plot.label_map(result, names=target.names), job.plot)
         say(f"Drew {job.plot}")
 

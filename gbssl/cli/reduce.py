@@ -26,6 +26,7 @@ from gbssl.encoding import (
     tokenize,
 )
 from gbssl.lsi import LSI, lsi
+lazy from gbssl import plot
 
 
 def reduce_file(job: Job, k: int, target_name: str | None, stop_words: str | None) -> None:
@@ -66,8 +67,6 @@ def reduce_file(job: Job, k: int, target_name: str | None, stop_words: str | Non
         remarks = formats.write_table(table, dict(zip(names, columns, strict=True)), job.out)
         say(f"Wrote {job.out}, adding {listing(names)}", *remarks)
     if job.plot:
-        from gbssl import plot
-
         draw = plot.lsi_map if stem == "LSI" else plot.pca_map
         plot.save(draw(model, groups) if k > 1 else plot.spectrum(model), job.plot)
         say(f"Drew {job.plot}")

@@ -53,7 +53,7 @@ class Tall(ABC):
     def deflated(self, known: Array | None) -> Callable[[Array], Array]:
         return lambda block: project_out(self.gram_product(project_out(block, known)), known)
 
-    def upright(self) -> "Tall":
+    def upright(self) -> Tall:
         """The transpose where it has fewer columns and is at hand; otherwise the matrix itself."""
         return self
 
@@ -73,7 +73,7 @@ class Operator(Tall):
     """A matrix whose rows are at hand."""
 
     @abstractmethod
-    def transposed(self) -> "Operator": ...
+    def transposed(self) -> Operator: ...
 
     def upright(self) -> Tall:
         return self.transposed() if self.shape[0] < self.shape[1] else self
@@ -188,7 +188,7 @@ class _Sparse(Operator):
         return self.backend.product(self._rows)
 
     @cached_property
-    def _other(self) -> "_Sparse":
+    def _other(self) -> _Sparse:
         return _Sparse(self._matrix.T, self._shift and self._shift[::-1])
 
     @cached_property
@@ -204,7 +204,7 @@ class _Sparse(Operator):
         return [(rows, self._rows[rows]) for rows in parts]
 
     @cached_property
-    def _widened(self) -> "_Sparse | None":
+    def _widened(self) -> _Sparse | None:
         """This matrix in float64, where sums down its columns would be long, or would cancel."""
         if self.dtype == np.float64 or not (self._shift or self._has_long_column()):
             return None

@@ -121,7 +121,8 @@ class _Shards:
         pieces = [[task(getitem, plan, shard) for plan in plans] for shard in range(count)]
         probes, sizes = keep([task(np.concatenate, some) for some in pieces]), shared(self.sizes)
         all_remote, pairs = zip(
-            *compute(*map(partial(task, count_probes, sizes), self.members, probes)), strict=True
+            *compute(*map(partial(task, count_probes, sizes), self.members, probes, strict=True)),
+            strict=True,
         )
         if sum(pairs) > WORTHWHILE * n * n:
             return None

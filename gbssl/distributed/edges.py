@@ -8,6 +8,7 @@ from typing import Any
 
 import dask
 import numpy as np
+lazy from scipy.sparse.csgraph import connected_components
 
 from gbssl._support import check_choice
 from gbssl.backends import HOST, Array, Backend, Sparse
@@ -61,7 +62,7 @@ class BlockEdges:
         whole = solves_on_one_worker(self.size, self.k, classes, solver)
         return backend_name(backend, self.strips.backend), whole
 
-    def moved(self, site: tuple[str, bool]) -> "BlockEdges":
+    def moved(self, site: tuple[str, bool]) -> BlockEdges:
         strips, whole = replace(self.strips, backend=site[0]), site[1]
         if whole and len(strips.parts) > 1:
             parts = keep([task(stacked, strips.parts)])
@@ -126,8 +127,6 @@ def _on_local(function: Callable[[LocalEdges], Any], weights: Sparse, directed: 
 
 
 def _joined_by(strip: Sparse, rows: slice, pieces: np.ndarray) -> np.ndarray:
-    from scipy.sparse.csgraph import connected_components
-
     ends, count = (HOST.per_entry(strip, pieces[rows]), pieces[strip.indices]), pieces.max() + 1
     apart = ends[0] != ends[1]
     links = (np.ones(apart.sum(), bool), (ends[0][apart], ends[1][apart]))

@@ -18,7 +18,7 @@ def lnp_strips(points: BlockPoints, found: NeighborLists, k: int, dtype: np.dtyp
     rebuild = partial(_rebuilt, points.read, dtype, len(points))
     for lists, rows in zip(found.parts, found.spans, strict=True):
         needed = task(_needed, lists, rows)
-        pieces = map(partial(task, _of_block, needed), blocks.parts, blocks.spans)
+        pieces = map(partial(task, _of_block, needed), blocks.parts, blocks.spans, strict=True)
         values = task(stacked, list(pieces))
         tasks.append(device_task(blocks.backend, rebuild, lists, rows, needed, values))
     return keep_in_waves(tasks, blocks.nbytes * (k + 1))

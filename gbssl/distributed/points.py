@@ -63,7 +63,7 @@ class BlockPoints:
     def blockwise(self, function: Callable[..., Any], *tables: Array) -> list[Any]:
         return list(compute(*self.tasks(function, *tables)))
 
-    def mapped(self, function: Callable[[Points], Points]) -> "BlockPoints":
+    def mapped(self, function: Callable[[Points], Points]) -> BlockPoints:
         """The points that a row-wise `function` makes of these, held by the workers."""
         blocks, given = self.blocks, self.read(np.ones((1, self.width), self.blocks.dtype))
         if (trial := function(given)) is given:

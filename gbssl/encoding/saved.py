@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import numpy as np
+lazy from PIL import Image
 
 from gbssl._support import InputError, stored
 from gbssl.encoding.layout import Layout
@@ -29,7 +30,7 @@ class Pretrained:
     """Of fixed texts or images. None for a function that cannot embed them."""
 
     @classmethod
-    def of(cls, model: Model, are_images: bool, backend: str | None) -> "Pretrained":
+    def of(cls, model: Model, are_images: bool, backend: str | None) -> Pretrained:
         if isinstance(model, Pretrained):
             return model
         embedder = Embedder(model, backend)
@@ -70,8 +71,6 @@ def _probe(embedder: Embedder, are_images: bool) -> np.ndarray:
     if not are_images:
         return embedder(list(_TEXTS), False)
     with tempfile.TemporaryDirectory() as folder:
-        from PIL import Image
-
         down, across, channel = np.indices((64, 64, 3))
         pixels = (down * (channel + 1) + 64 * (across // 16 + channel)) % 256
         Image.fromarray(pixels.astype(np.uint8)).save(path := os.path.join(folder, "check.png"))

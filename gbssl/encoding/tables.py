@@ -46,7 +46,7 @@ def _as_arrow(cells: Any) -> pa.Array:
         column = pa.array(series, from_pandas=True)
         if not isinstance(column.type, pa.BaseExtensionType):
             return column
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         pass  # mixed types are read as a file's cells would be
     return pa.array(map(cell_text, series.astype(object).where(series.notna(), None)), TEXT)
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
+lazy from scipy.sparse.csgraph import connected_components, dijkstra
 
 from gbssl.backends import Array, Backend, Sparse, backend_of, choose_backend, move, to_host
 from gbssl.solvers import LocalTransition, Transition
@@ -22,7 +23,7 @@ class Edges(Protocol):
     def weights(self) -> Sparse:
         """The whole matrix, brought to the caller."""
 
-    def local(self) -> "LocalEdges":
+    def local(self) -> LocalEdges:
         """The same edges with the caller, for many small steps on a small graph."""
 
     @property
@@ -48,7 +49,7 @@ class Edges(Protocol):
     def site_for(self, backend: str | None, classes: int, solver: str) -> Hashable:
         """Where such a solve should run."""
 
-    def moved(self, site: Any) -> "Edges": ...
+    def moved(self, site: Any) -> Edges: ...
 
 
 def step_costs(probabilities: np.ndarray) -> np.ndarray:
@@ -73,7 +74,7 @@ class LocalEdges:
         count = self.weights.nnz if self.directed else self.weights.nnz // 2
         return f"{self.size:,} rows and {count:,}{' directed' * self.directed} edges"
 
-    def local(self) -> "LocalEdges":
+    def local(self) -> LocalEdges:
         return self
 
     @cached_property
@@ -82,15 +83,11 @@ class LocalEdges:
 
     @cached_property
     def components(self) -> np.ndarray:
-        from scipy.sparse.csgraph import connected_components
-
         # In a symmetric graph the two kinds agree, and strong ones need no transpose.
         kind = "weak" if self.directed else "strong"
         return connected_components(to_host(self.weights), connection=kind)[1]
 
     def nearest_target(self, targets: np.ndarray) -> np.ndarray:
-        from scipy.sparse.csgraph import dijkstra
-
         costs = to_host(self.transition.matrix).T.tocsr(copy=True)
         costs.data = step_costs(costs.data)
         return dijkstra(costs, indices=targets, min_only=True, return_predecessors=True)[2]
@@ -101,5 +98,5 @@ class LocalEdges:
     def site_for(self, backend: str | None, classes: int, solver: str) -> Backend:
         return choose_backend(backend, self.backend)
 
-    def moved(self, site: Backend) -> "LocalEdges":
+    def moved(self, site: Backend) -> LocalEdges:
         return LocalEdges(move(self.weights, site), self.directed)

@@ -2,17 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gbssl.inputs import as_features, column_names, is_raw, saved_index, with_columns
-
-if TYPE_CHECKING:
-    from gbssl.encoding import Encoder
+lazy from gbssl.encoding import Encoder, encoder_for
 
 
 def encoded(
     X: Any,
-    encoder: "Encoder | None" = None,
+    encoder: Encoder | None = None,
     embed: Any = None,
     backend: str | None = None,
     skipped: dict[int, str] | None = None,
@@ -25,6 +23,4 @@ def encoded(
     if encoder is None and embed is None and not is_raw(kept):
         features = check(kept, backend, "X")
         return replace(features, left_out={names[p]: reason for p, reason in skipped.items()})
-    from gbssl.encoding import encoder_for
-
     return encoder_for(encoder, embed, backend).features(X, backend, skipped)

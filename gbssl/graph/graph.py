@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +14,7 @@ from gbssl.graph.extension import extended
 from gbssl.graph.nodes import Nodes, adjacency_in_order
 from gbssl.graph.space import LocalSpace, Space
 from gbssl.inputs import distinct_ids, rows_of
-
-if TYPE_CHECKING:
-    from gbssl.encoding import Encoder
-
-Prepared = TypeVar("Prepared")
+lazy from gbssl.encoding import Encoder
 
 
 class Graph:
@@ -60,13 +56,13 @@ class Graph:
         self._prepared: dict[Hashable, Any] = {}
 
     @classmethod
-    def _of(cls, weights: Sparse, nodes: Nodes) -> "Graph":
+    def _of(cls, weights: Sparse, nodes: Nodes) -> Graph:
         space = nodes.space(weights.shape[0], backend_of(weights))
         ids = None if nodes.ids is None else nodes.ids.to_numpy(copy=True)
         return cls(LocalEdges(weights), weights.dtype, space, ids=ids)
 
     @classmethod
-    def from_adjacency(cls, adjacency: Any, *, features: Any = None, ids: Any = None) -> "Graph":
+    def from_adjacency(cls, adjacency: Any, *, features: Any = None, ids: Any = None) -> Graph:
         """A graph from a dense or sparse (n, n) matrix of non-negative similarities.
 
         A one-way edge counts both ways, at the larger of its weights. The diagonal is ignored.
@@ -87,7 +83,7 @@ class Graph:
         n: int | None = None,
         features: Any = None,
         ids: Any = None,
-    ) -> "Graph":
+    ) -> Graph:
         """A graph from (m, 2) pairs of ids, or of the row numbers of `n` nodes.
 
         Each edge counts both ways and once, at its largest weight, which is 1 by default. Loops
@@ -108,7 +104,7 @@ class Graph:
         sigma: float | None = None,
         features: Any = None,
         ids: Any = None,
-    ) -> "Graph":
+    ) -> Graph:
         """A graph from (n, k) lists of row numbers, as `knn`, faiss or pynndescent give them.
 
         An index of -1 is padding, and a row's own index is ignored. Distances are weighed as in
@@ -121,7 +117,7 @@ class Graph:
     @classmethod
     def from_networkx(
         cls, G: Any, *, weight: str | None = "weight", features: Any = None, ids: Any = None
-    ) -> "Graph":
+    ) -> Graph:
         """`from_edges` for a networkx graph, whose nodes are the ids; `ids` may reorder them.
 
         `weight` names the edges' attribute to weigh them by. An edge without it has 1.
@@ -133,7 +129,7 @@ class Graph:
         rows_of(distinct_ids(ids, "ids"), list(G), "G")
         return cls.from_edges(list(G.edges()), weights, features=features, ids=ids)
 
-    def extend(self, X_new: Any) -> "Graph":
+    def extend(self, X_new: Any) -> Graph:
         """A new graph with these rows after the old ones, for far less work than a rebuild.
 
         The rows take the form that the old ones had. What was fitted to the old rows stays as it
@@ -181,7 +177,7 @@ class Graph:
         storage.write(path, self.edges, self.dtype.name, self.origin, space, self.ids)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], *, embed: Any = None) -> "Graph":
+    def load(cls, path: str | os.PathLike[str], *, embed: Any = None) -> Graph:
         """Read a graph that `save` wrote.
 
         If a pretrained model or a function embedded its rows, new rows need it again as `embed`.
@@ -194,7 +190,7 @@ class Graph:
         return graph
 
     @classmethod
-    def over(cls, space: Space) -> "Graph":
+    def over(cls, space: Space) -> Graph:
         """The graph of these rows. Its edges are built on first use: AnchorGraph needs none."""
         return cls(None, space.dtype, space)
 
@@ -212,7 +208,7 @@ class Graph:
         return self.edges.weights
 
     @property
-    def encoder(self) -> "Encoder | None":
+    def encoder(self) -> Encoder | None:
         """The fitted encoder of a graph that was built from a mixed table or from texts."""
         return self.space.features.encoder if self.space else None
 
@@ -226,19 +222,19 @@ class Graph:
         """Where solves run, for their report."""
         return self._edges.place if self._edges else self.backend.name
 
-    def on(self, site: Hashable) -> "Graph":
+    def on(self, site: Hashable) -> Graph:
         """The same graph on a back end, or at another `Edges.site`. It crosses over once."""
         if site is self.backend or site == self.edges.site:
             return self
         return self.prepared(site, lambda: self._moved(site))
 
-    def for_solving(self, backend: str | None, classes: int, solver: str) -> "Graph":
+    def for_solving(self, backend: str | None, classes: int, solver: str) -> Graph:
         """The same graph, in the place where such a solve should run."""
         if self.space and not self._edges:
             self.space.check_solver(classes, solver)
         return self.on(self.edges.site_for(backend, classes, solver))
 
-    def _moved(self, site: Hashable) -> "Graph":
+    def _moved(self, site: Hashable) -> Graph:
         twin = Graph(self.edges.moved(site), self.dtype, self.space, self.origin, self.ids)
         if twin.backend is not self.backend:
             twin._prepared[self.backend] = self
@@ -251,7 +247,7 @@ class Graph:
         components = self.edges.components
         return np.bincount(components[targets], minlength=len(self))[components] > 0
 
-    def prepared(self, key: Hashable, prepare: Callable[[], Prepared]) -> Prepared:
+    def prepared[Prepared](self, key: Hashable, prepare: Callable[[], Prepared]) -> Prepared:
         """What `prepare` derives from the graph alone, made once."""
         if key not in self._prepared:
             self._prepared[key] = prepare()

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 from operator import call
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from gbssl.backends import HOST, Sparse
 from gbssl.graph.csr import symmetrized
 from gbssl.neighbors import Neighbors
 
-Pending: TypeAlias = Any  # what `NeighborLists.task` returns: a value, or Dask's task for one
+type Pending = Any  # what `NeighborLists.task` returns: a value, or Dask's task for one
 
 
 def _computed(*values: Any) -> tuple[Any, ...]:
@@ -28,7 +28,7 @@ class NeighborLists(NamedTuple):
     compute: Callable[..., tuple[Any, ...]] = _computed
 
     @classmethod
-    def of(cls, found: Neighbors) -> "NeighborLists":
+    def of(cls, found: Neighbors) -> NeighborLists:
         return cls([found], [slice(0, found.indices.shape[0])], found.search, found.recall)
 
     @property

@@ -33,7 +33,7 @@ class Nodes(NamedTuple):
     """As the user gave them, but in row order."""
 
     @classmethod
-    def of(cls, features: Any, ids: Any) -> "Nodes":
+    def of(cls, features: Any, ids: Any) -> Nodes:
         if is_dask(features):
             raise ValueError("The features of a supplied graph must be in memory; compute them.")
         features = as_frame(features)
@@ -57,7 +57,7 @@ class Nodes(NamedTuple):
             return None if self.ids is None else len(self.ids)
         return self.features.shape[0] if hasattr(self.features, "shape") else len(self.features)
 
-    def numbered(self, edges: Any) -> tuple["Nodes", Any]:
+    def numbered(self, edges: Any) -> tuple[Nodes, Any]:
         """The edges as row numbers. Ids that nothing else lists go in the order of first use."""
         if isinstance(edges, list | tuple) and all(
             type(e) in (list, tuple) and len(e) == 2 for e in edges

@@ -1,7 +1,7 @@
 """The form that a graph's rows had, into which new rows are brought."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gbssl._support import stored
 from gbssl.backends import Backend
@@ -18,9 +18,7 @@ from gbssl.inputs import (
     with_columns,
 )
 from gbssl.neighbors import Points, as_points
-
-if TYPE_CHECKING:
-    from gbssl.encoding import Encoder
+lazy from gbssl.encoding import Encoder
 
 
 @stored("schema")
@@ -34,7 +32,7 @@ class Schema:
     columns: tuple[str, ...] | None
     encoding: Encoding | None
 
-    def features(self, X_new: Any, encoder: "Encoder | None") -> Features:
+    def features(self, X_new: Any, encoder: Encoder | None) -> Features:
         """Any new rows as features like the old ones: encoded alike, or with the same columns."""
         X_new, theirs = as_frame(X_new), stamp_of(X_new)
         if self.encoding and theirs and theirs.digest != self.encoding.digest:

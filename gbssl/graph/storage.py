@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +14,7 @@ from gbssl.graph.nodes import NodeSpace
 from gbssl.graph.space import LocalSpace, Recipe
 from gbssl.graph.transform import Transform
 from gbssl.inputs import Encoding, as_features
-
-if TYPE_CHECKING:
-    from gbssl.encoding import Encoder
+lazy from gbssl.encoding import Encoder, SavedEncoder
 
 _FORMAT = ArchiveFormat("gbssl graph", version=2)
 _CSR_PARTS = "data", "indices", "indptr", "shape"
@@ -85,16 +83,14 @@ def _parse(archive: Archive) -> Stored:
     return LocalEdges(weights, header["directed"]), dtype, space, origin, ids
 
 
-def pack_encoder(encoder: "Encoder | None", arrays: dict[str, Any]) -> dict[str, Any]:
+def pack_encoder(encoder: Encoder | None, arrays: dict[str, Any]) -> dict[str, Any]:
     """The part of a header that holds an encoder. Its arrays are added to `arrays`."""
     return {"encoder": pack(encoder.saved(), "encoder", arrays)} if encoder else {}
 
 
-def unpack_encoder(archive: Archive, width: int) -> "Encoder | None":
+def unpack_encoder(archive: Archive, width: int) -> Encoder | None:
     if "encoder" not in archive.header:
         return None
-    from gbssl.encoding import Encoder, SavedEncoder
-
     saved = unpack(archive.header["encoder"], "encoder", archive, SavedEncoder)
     if saved.layout.width != width:
         raise ValueError("the encoder does not suit the features")

@@ -17,7 +17,7 @@ class Classes(NamedTuple):
     """The name of the column of labels, if it is known."""
 
     @classmethod
-    def of(cls, labels: Labels, target: str | None = None, values: Any = None) -> "Classes":
+    def of(cls, labels: Labels, target: str | None = None, values: Any = None) -> Classes:
         """`values` stand for the classes, in their order."""
         if not isinstance(target, str | None):
             raise ValueError(f"target must be the name of a column; got {target!r:.60}.")

@@ -33,7 +33,7 @@ class FeatureInfo(ABC):
     blank: np.ndarray | None = None
     """For raw rows, a host mask of those with nothing to go on: no value, and no known word."""
     encoding: Encoding | None = None
-    encoder: "Encoder | None" = None
+    encoder: Encoder | None = None
     """What made these features from raw rows."""
 
     @property
@@ -170,7 +170,7 @@ def _as_numbers(values: Array, name: str, columns: tuple[str, ...] | None) -> Ar
     for (row, column), value in np.ndenumerate(host):
         try:
             float(value)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             shown = repr(str(value)) if isinstance(value, str) else str(value)
             fault = f"{shown}, which is not a number,"
             raise CellError(name, fault, row, column, columns, advice) from None

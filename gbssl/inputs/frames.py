@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from gbssl._support import is_dask
 
@@ -24,8 +25,6 @@ def as_frame(data: Any) -> Any:
     """A dict of columns as a pandas frame, and anything else as it is."""
     if not isinstance(data, Mapping) or hasattr(data, "shape"):  # SciPy's DOK format is a dict
         return data
-    import pandas as pd
-
     return pd.DataFrame(data)
 
 

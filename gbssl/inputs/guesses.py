@@ -27,7 +27,7 @@ class Guesses:
     """(n, c) float32 CSR on the host. A row sums to 1, or is empty if it has no guess."""
 
     @classmethod
-    def of(cls, table: np.ndarray, names: list[Any], labels: Labels) -> "Guesses":
+    def of(cls, table: np.ndarray, names: list[Any], labels: Labels) -> Guesses:
         """From a row of probabilities for each row, with a column for each of some classes."""
         table, columns = _probabilities(table), labels.with_classes(names, None)[1]
         return cls._at(table.data, table.row, columns[table.col], labels)
@@ -35,7 +35,7 @@ class Guesses:
     @classmethod
     def _at(
         cls, values: np.ndarray, rows: np.ndarray, codes: np.ndarray, labels: Labels
-    ) -> "Guesses":
+    ) -> Guesses:
         shape = len(labels.given), len(labels.classes)
         return cls(HOST.sparse.csr_array((values.astype(np.float32), (rows, codes)), shape=shape))
 
@@ -99,7 +99,7 @@ def _probabilities(values: Any) -> Any:
             table = values.to_numpy(np.float64, copy=True, na_value=np.nan)
         else:
             table = to_host(as_array(values)).astype(np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             "predictions must be one class a row, or a table of numbers with a column a class."
         ) from None

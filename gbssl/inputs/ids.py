@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from gbssl._support import InputError
 from gbssl.backends import backend_of, to_host
@@ -11,8 +12,6 @@ from gbssl.backends import backend_of, to_host
 
 def as_index(values: Any) -> Any:
     """A flat pandas index, in which a tuple is one id."""
-    import pandas as pd
-
     if hasattr(values, "to_pylist"):
         values = values.to_pylist()
     elif not hasattr(values, "shape"):

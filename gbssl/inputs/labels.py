@@ -56,7 +56,7 @@ class Labels:
         wanted = np.arange(len(self.classes))[classes]
         return (self.codes[:, None] == wanted).astype(np.float64)
 
-    def with_classes(self, names: list[Any], index: Any) -> tuple["Labels", np.ndarray]:
+    def with_classes(self, names: list[Any], index: Any) -> tuple[Labels, np.ndarray]:
         """The same labels among more classes, and the position there of each of the `names`."""
         own = self.classes.tolist()
         classes = _sorted_classes(list(dict.fromkeys([*own, *names])), "y with the guesses")[0]

@@ -20,7 +20,7 @@ class Start:
     """Each class's descriptions. They become guesses once the rows are encoded."""
 
     @classmethod
-    def of(cls, y: Any, unlabeled: Any, predictions: Any, descriptions: Any) -> "Start":
+    def of(cls, y: Any, unlabeled: Any, predictions: Any, descriptions: Any) -> Start:
         y = y.compute() if is_dask(y) else y
         if descriptions is None:
             return cls(y, unlabeled, predictions)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,9 +10,9 @@ from gbssl._api import svd
 from gbssl._support import check_count
 from gbssl.backends import Array, backend_of, choose_backend, move, to_host
 from gbssl.decomposition import default_tol, kmeans, nearest_centres
+lazy from gbssl.lsi.terms import Terms
 
-if TYPE_CHECKING:
-    from gbssl.lsi.terms import Terms
+type LazyTerms = Terms  # a dataclass evaluates its fields' types, which would load scikit-learn
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,7 +27,7 @@ class LSI:
     """(k,)"""
     energy: float
     """The share of the weighted matrix's sum of squares that the k dimensions keep."""
-    _terms: "Terms"
+    _terms: LazyTerms
 
     def __repr__(self) -> str:
         (n, k), d = self.scores.shape, self.components.shape[1]
@@ -162,8 +162,6 @@ def lsi(
     >>> sorted(document for document, cosine in index.search("car", 2))
     [0, 1]
     """
-    from gbssl.lsi.terms import Terms  # here, since it loads scikit-learn
-
     home, k = backend_of(documents), check_count("k", k)
     target = choose_backend(backend, home)
     terms = Terms(weighting, words, stop_words)

@@ -1,6 +1,7 @@
 """AnchorGraph: every row is a mix of a few k-means centres, and only the centres get scores."""
 
 import numpy as np
+lazy from scipy.linalg import cho_factor, cho_solve
 
 from gbssl._support import check_count
 from gbssl.backends import HOST, Array, Sparse, spans, to_host
@@ -25,8 +26,6 @@ class Anchor(Method):
     options = ("anchors",)
 
     def __init__(self, problem: Problem) -> None:
-        from scipy.linalg import cho_factor
-
         super().__init__(problem)
         assert isinstance(self.graph.space, LocalSpace)
         n, count = len(self.graph), problem.anchors
@@ -52,8 +51,6 @@ class Anchor(Method):
         return False
 
     def _solve(self, block: np.ndarray) -> np.ndarray:
-        from scipy.linalg import cho_solve
-
         return cho_solve(self._factors, block)
 
     def solve(self, classes: slice) -> Columns:

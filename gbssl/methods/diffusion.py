@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from gbssl.backends import Array, Sparse, to_host
 from gbssl.methods.base import Columns, Method, Problem
@@ -58,8 +59,6 @@ class Diffusion(Method):
     @cached_property
     def sources(self) -> Sparse:
         """B, on the host."""
-        from scipy.sparse import csr_array
-
         places, shape = (self.source_rows, self.seeds.codes), (len(self.graph), len(self.shares))
         return csr_array((self._strengths, places), shape=shape)
 

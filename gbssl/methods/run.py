@@ -44,7 +44,7 @@ class Outcome:
     """The row itself, or the nearest resolved row where no solve resolved it."""
     unreached: Array
     status: Status
-    pooled: "Pooled | None" = None
+    pooled: Pooled | None = None
     """The default's models. With them, `method` is the diffusion, and a ranking is complete."""
 
 

@@ -14,7 +14,7 @@ from gbssl.neighbors.cells import Cells, CellSearch, draw_cells
 from gbssl.neighbors.dense import DensePoints
 from gbssl.neighbors.exact import Neighbors, exact_search, measure
 from gbssl.neighbors.points import Points
-from gbssl.neighbors.recall import Outcome, Truth, first_with_recall, safe_margin
+from gbssl.neighbors.recall import Truth, first_with_recall, safe_margin
 from gbssl.neighbors.subspace import fit_subspace, sketch
 
 RECALL = 0.98
@@ -35,7 +35,7 @@ class Partition(NamedTuple):
     cell_ids: Array
 
     @classmethod
-    def of(cls, points: Points, rng: np.random.Generator) -> "Partition":
+    def of(cls, points: Points, rng: np.random.Generator) -> Partition:
         origin, basis = routing(points, rng)
         cells = draw_cells(sketch(points, origin, basis).coordinates, rng)
         return cls(origin, basis, cells.centres, cells.cell_ids)
@@ -43,7 +43,7 @@ class Partition(NamedTuple):
     def assign(self, points: Points) -> Array:
         return nearest_centres(sketch(points, self.origin, self.basis).coordinates, self.centres)
 
-    def extended(self, new: Points) -> "Partition":
+    def extended(self, new: Points) -> Partition:
         if not len(new):
             return self
         return self._replace(cell_ids=new.backend.xp.concatenate([self.cell_ids, self.assign(new)]))
@@ -81,7 +81,7 @@ def approximate_search(
     return found and Neighbors(*refine(search, *found[0]), "approximate", found[1])
 
 
-def probe_until_recall(
+def probe_until_recall[Outcome](
     probe: Callable[[float, int], tuple[Outcome, Neighbors] | None],
     cells: Cells,
     radii: Array,

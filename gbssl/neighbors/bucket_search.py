@@ -66,7 +66,7 @@ class BucketIndex:
     @classmethod
     def fit(
         cls, points: Points, known: Truth, most_effort: float, rng: np.random.Generator
-    ) -> "BucketIndex | None":
+    ) -> BucketIndex | None:
         """With the cheapest buckets that give the `known` rows enough recall, if there are any."""
         index, (rows, truth) = cls(points), known
         k, sample = truth.indices.shape[1], points.subset(rows)

@@ -39,7 +39,7 @@ class Postings(NamedTuple):
     effort: int
 
     @classmethod
-    def fit(cls, rows: Sparse, effort: int, rng: np.random.Generator) -> "Postings":
+    def fit(cls, rows: Sparse, effort: int, rng: np.random.Generator) -> Postings:
         columns = rows.T.tocsr()
         lengths = backend_of(rows).xp.diff(columns.indptr)
         return cls(_largest_entries(columns, _POSTINGS * effort), lengths, effort)
@@ -74,7 +74,7 @@ class MinHashes(NamedTuple):
     effort: int
 
     @classmethod
-    def fit(cls, rows: Sparse, effort: int, rng: np.random.Generator) -> "MinHashes":
+    def fit(cls, rows: Sparse, effort: int, rng: np.random.Generator) -> MinHashes:
         backend, n, size = backend_of(rows), rows.shape[0], _BUCKET * effort
         xp, shape = backend.xp, (_HASHED_COLUMNS, _ROUNDS + _HASHES - 1)
         draws = backend.upload(rng.standard_exponential(shape, np.float32))

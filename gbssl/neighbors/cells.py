@@ -40,7 +40,7 @@ def draw_centres(
     return centres[backend_of(centres).xp.argsort(regions, stable=True)]
 
 
-def draw_cells(coordinates: Array, rng: np.random.Generator) -> "Cells":
+def draw_cells(coordinates: Array, rng: np.random.Generator) -> Cells:
     backend, n = backend_of(coordinates), coordinates.shape[0]
     centres = draw_centres(
         lambda rows: coordinates[backend.upload(rows)], n, backend.tile_rows, rng

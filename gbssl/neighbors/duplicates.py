@@ -25,7 +25,7 @@ class Copies(NamedTuple):
         return self.firsts.shape[0] == self.groups.shape[0]
 
     @classmethod
-    def of(cls, originals: Array, usable: Array) -> "Copies":
+    def of(cls, originals: Array, usable: Array) -> Copies:
         """From the first row that equals each row, and the rows that can have neighbours."""
         xp = backend_of(originals).xp
         firsts = usable[originals[usable] == usable]
@@ -33,7 +33,7 @@ class Copies(NamedTuple):
         groups[firsts] = xp.arange(firsts.shape[0])
         return cls(firsts, groups[originals])
 
-    def merged(self, further: "Copies") -> "Copies":
+    def merged(self, further: Copies) -> Copies:
         """These groups, joined as `further` groups their first rows."""
         if further.all_distinct:
             return self

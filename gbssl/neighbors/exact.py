@@ -21,14 +21,14 @@ class Neighbors(NamedTuple):
     search: str = "exact"
     recall: float = 1.0
 
-    def with_lists(self, indices: Array, half_squares: Array) -> "Neighbors":
+    def with_lists(self, indices: Array, half_squares: Array) -> Neighbors:
         return Neighbors(indices, half_squares, self.search, self.recall)
 
-    def followed_by(self, more: "Neighbors") -> "Neighbors":
+    def followed_by(self, more: Neighbors) -> Neighbors:
         pairs = zip(self[:2], more[:2], strict=True)
         return self.with_lists(*map(backend_of(self.indices).xp.concatenate, pairs))
 
-    def of(self, rows: Array) -> "Neighbors":
+    def of(self, rows: Array) -> Neighbors:
         return self.with_lists(self.indices[rows], self.half_squared_distances[rows])
 
 

@@ -61,7 +61,7 @@ class InvertedFileIndex:
         return InvertedFileIndex, (self.points, self.file)
 
     @classmethod
-    def fit(cls, points: DensePoints, partition: Partition, known: Truth) -> "InvertedFileIndex":
+    def fit(cls, points: DensePoints, partition: Partition, known: Truth) -> InvertedFileIndex:
         """With the least margin at which the `known` rows have enough recall."""
         (rows, truth), xp = known, points.backend.xp
         sample, k = points.subset(rows), truth.indices.shape[1]

@@ -40,7 +40,7 @@ class Rows(Protocol):
     def subset(self, rows: Array) -> Self:
         """Some distinct, ascending rows, left where they lie."""
 
-    def gather(self, rows: Array) -> "Points":
+    def gather(self, rows: Array) -> Points:
         """A few rows in any order, brought to the caller."""
 
     def blockwise(self, function: Callable[..., Any], *tables: Array) -> list[Any]:
@@ -93,7 +93,7 @@ class Points(ABC):
         """The rows of `values` that these points are."""
         return self.values if self.rows is None else self.values[self.rows]
 
-    def gather(self, rows: Array) -> "Points":
+    def gather(self, rows: Array) -> Points:
         return self.subset(rows)
 
     def blockwise(self, function: Callable[..., Any], *tables: Array) -> list[Any]:
@@ -112,7 +112,8 @@ class Points(ABC):
         chunks = self.backend.chunks(rows.shape[0], self.row_cost)
         return self.backend.xp.concatenate(self.backend.map(equal, chunks))
 
-    def _source(self, rows: Array | slice) -> Array | slice:
+    def _source(self, rows: Array | slice) -> Any:
+        """Their places in `values`: an array, or a slice if `rows` is one."""
         return rows if self.rows is None else self.rows[rows]
 
     @abstractmethod

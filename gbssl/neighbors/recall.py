@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from gbssl.backends import Array
 from gbssl.neighbors.exact import Neighbors, exact_search
 from gbssl.neighbors.points import Points
 from gbssl.neighbors.subspace import sample_rows
-
-Outcome = TypeVar("Outcome")
 
 SAMPLE_ROWS = 320
 
@@ -22,7 +20,7 @@ class Truth(NamedTuple):
     """Of those rows, each itself included."""
 
     @classmethod
-    def of(cls, points: Points, k: int, rng: np.random.Generator) -> "Truth":
+    def of(cls, points: Points, k: int, rng: np.random.Generator) -> Truth:
         rows = sample_rows(points, SAMPLE_ROWS, rng)
         return cls(rows, exact_search(points.subset(rows), points, k))
 
@@ -35,7 +33,7 @@ def recall_of(found: Neighbors, truth: Neighbors) -> float:
     return float(is_true[:, 1 - truth.indices.shape[1] :].mean())
 
 
-def first_with_recall(
+def first_with_recall[Outcome](
     attempts: Iterable[tuple[Outcome, Neighbors]], truth: Neighbors, goal: float
 ) -> tuple[Outcome, float] | None:
     """The first outcome whose lists for the sample reach the goal, and their recall."""

@@ -112,7 +112,7 @@ class Index:
         """Each point's cell, if the search drew any. Nearby cells have nearby numbers."""
         return (partition := vars(self).get("_partition")) and partition.cell_ids
 
-    def inherit(self, earlier: "Index") -> None:
+    def inherit(self, earlier: Index) -> None:
         """Take up the work of an index on the first of these points, if they are most of them."""
         count = len(earlier.points)
         if self.search == "exact" or are_few(count, self.k) or 3 * count < 2 * len(self.points):

@@ -48,7 +48,7 @@ def in_stacks(shapes: Sequence[tuple[int, int]], most_elements: int) -> list[lis
     stacks: list[list[int]] = []
     height = width = 0
     for position in sorted(range(len(shapes)), key=likeness):
-        height, width = map(max, (height, width), shapes[position])
+        height, width = map(max, (height, width), shapes[position], strict=True)
         if not stacks or (len(stacks[-1]) + 1) * height * width > most_elements:
             stacks.append([])
             height, width = shapes[position]

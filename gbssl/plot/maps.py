@@ -158,7 +158,9 @@ def _scatter(
     order = np.argsort(codes >= 0, kind="stable")
     tints = np.column_stack([by_code[codes], opacity])[order]
     size, is_dense = _dot_size(len(points)), len(points) > 5000
-    sizes = np.where(codes[order] < 0, size, max(size, _dot_size(max((codes >= 0).sum(), 1)) / 2))
+    sizes = np.where(
+        codes[order] < 0, size, max(size, _dot_size(max(int((codes >= 0).sum()), 1)) / 2)
+    )
     ax.scatter(*points[order].T, sizes, tints, linewidths=0, rasterized=is_dense)
     counts = np.bincount(codes[codes >= 0], minlength=len(names))[: len(names)]
     shown = sorted(np.argsort(-counts, kind="stable")[:_MOST_IN_LEGEND])

@@ -11,6 +11,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.stats import hypergeom
 
 from gbssl._support import check_positive
 
@@ -86,8 +87,6 @@ def _p_values(
     rows: np.ndarray, checked: np.ndarray, errors: np.ndarray, precision: float
 ) -> np.ndarray:
     """The chance of so few errors, if a set had the fewest that break the promise."""
-    from scipy.stats import hypergeom
-
     too_many = rows - np.ceil(precision * rows - 1e-9) + 1
     return hypergeom.cdf(errors, rows, too_many, checked)
 

@@ -6,6 +6,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+lazy from scipy.special import betaincinv
 
 from gbssl._support import check_positive
 from gbssl.inputs import Labels, as_vector, is_unlabeled
@@ -45,8 +46,6 @@ class Evaluation(Accuracy):
         cls, guesses: np.ndarray, truth: np.ndarray, classes: Sequence[Any], level: float = 0.95
     ) -> Self:
         """From each row's guessed and true position in `classes`. A guess of -1 is wrong."""
-        from scipy.special import betaincinv
-
         predicted, actual, hits = (
             np.bincount(codes, minlength=len(classes)).tolist()
             for codes in (guesses[guesses >= 0], truth, truth[guesses == truth])

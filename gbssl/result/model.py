@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +10,7 @@ from gbssl._support import CellError, is_dask
 from gbssl.backends import HOST, Array, Backend, move, to_host
 from gbssl.inputs import Classes, Features
 from gbssl.result.prediction import Block, Predictor
-
-if TYPE_CHECKING:
-    from gbssl.encoding import Encoder
+lazy from gbssl.encoding import Encoder
 
 
 class Model:
@@ -33,7 +31,7 @@ class Model:
         What turns raw rows into features.
     """
 
-    def __init__(self, predictor: Predictor, classes: Classes, encoder: "Encoder | None") -> None:
+    def __init__(self, predictor: Predictor, classes: Classes, encoder: Encoder | None) -> None:
         self._predictor, self._classes, self._backend = predictor, classes, predictor.backend
         self.classes, self.target, self.encoder = classes.values.copy(), classes.target, encoder
         self.columns = predictor.fitted.schema.columns

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from gbssl._support import check_count, refuse_options, warn
 from gbssl.backends import Array, Backend, to_host
@@ -329,8 +330,6 @@ class Result:
 
         With guesses, it also has each row's guess and whether that was overruled.
         """
-        import pandas as pd
-
         columns = {
             "label": to_host(self.labels),
             "confidence": to_host(self.confidence),

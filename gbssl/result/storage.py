@@ -1,7 +1,7 @@
 """The model file. docs/models.md describes its format."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,7 @@ from gbssl.inputs import Classes, as_features
 from gbssl.neighbors import KeptIndex
 from gbssl.result.model import Model
 from gbssl.result.prediction import Fitted, Predictor
-
-if TYPE_CHECKING:
-    from gbssl.encoding import Encoder
+lazy from gbssl.encoding import Encoder
 
 _FORMAT = ArchiveFormat("gbssl model", version=1, is_compressed=True)
 
@@ -24,7 +22,7 @@ def save(
     fitted: Fitted,
     index: KeptIndex,
     classes: Classes,
-    encoder: "Encoder | None",
+    encoder: Encoder | None,
 ) -> None:
     arrays: dict[str, Any] = {}
     parts = {"fitted": fitted, "index": index, "classes": classes}

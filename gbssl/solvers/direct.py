@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 from scipy.sparse import csr_array
+lazy from scipy.sparse.csgraph import connected_components, dijkstra
+lazy from scipy.sparse.linalg import splu
 
 from gbssl.backends import HOST, Array, to_host
 from gbssl.solvers.monitor import Monitor
@@ -25,8 +27,6 @@ def envelope(matrix: csr_array) -> tuple[float, float]:
 
     The minimum-degree order that is really used does better, but its cost shows only afterwards.
     """
-    from scipy.sparse.csgraph import connected_components, dijkstra
-
     pattern = (abs(matrix) + abs(matrix).T).tocsr()
     n = pattern.shape[0]
     pieces = connected_components(pattern, connection="strong")[1]
@@ -55,8 +55,6 @@ def check_affordable(matrix: csr_array, bytes_an_entry: int = 12) -> None:
 
 def factorize(system: System) -> Any:
     """SuperLU's factors. Rows dominate their diagonal, so no pivoting is needed."""
-    from scipy.sparse.linalg import splu
-
     if system.factors is None:
         matrix = system_matrix(system)
         check_affordable(matrix)

@@ -43,7 +43,7 @@ class SolverOptions:
         rank: int | None,
         columns: int | None,
         seed: int,
-    ) -> "SolverOptions":
+    ) -> SolverOptions:
         check_choice("solver", name, SOLVERS)
         name = "neumann" if name == "auto" and terms is not None else name
         counts = {"terms": terms, "rank": rank, "columns": columns}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import scipy.sparse
 from scipy.sparse import csr_array
+lazy from scipy.sparse.linalg import spilu
 
 # Moving one entry between fronts, and starting a front, cost about this many multiplications.
 _MOVE_COST, _START_COST = 200, 500_000
@@ -23,7 +24,7 @@ class Supernode:
 class Front:
     """Supernodes that are eliminated together in one dense matrix, zeros and all."""
 
-    def __init__(self, members: list[Supernode], parent: "Front | None") -> None:
+    def __init__(self, members: list[Supernode], parent: Front | None) -> None:
         self.members, self.parent = members, parent
         self.pivots = np.sort(np.concatenate([np.arange(m.start, m.stop) for m in members]))
         self.later = members[0].later
@@ -47,8 +48,6 @@ class Front:
 
 def minimum_degree_order(matrix: csr_array) -> np.ndarray:
     """SciPy gives the order only with a factorization, so ask for one that drops everything."""
-    from scipy.sparse.linalg import spilu
-
     nearly_diagonal = (matrix * 1e-9 + scipy.sparse.eye_array(matrix.shape[0])).tocsc()
     options = {"SymmetricMode": True}
     factors = spilu(nearly_diagonal, 1.0, permc_spec="MMD_AT_PLUS_A", options=options)

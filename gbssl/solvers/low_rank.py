@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+lazy from scipy.linalg import eigh
 
 from gbssl._support import warn
 from gbssl.backends import HOST, Array, to_host
@@ -36,8 +37,6 @@ def by_nystrom(
     system: System, rank: int | None, columns: int | None, seed: int
 ) -> Callable[[Array], Array]:
     """From the leading eigenpairs of a random square block of S, extended to all rows."""
-    from scipy.linalg import eigh
-
     transition, backend = system.transition, system.transition.backend
     columns = _at_most("columns", columns, max(DEFAULT_COLUMNS, rank or 0), transition.size, "rows")
     rank = _at_most("rank", rank, DEFAULT_RANK, columns, "sampled columns")

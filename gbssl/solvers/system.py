@@ -22,7 +22,7 @@ class Status:
     largest_score: float = 0.0
     """The scale against which to read the bound."""
 
-    def __add__(self, other: "Status") -> "Status":
+    def __add__(self, other: Status) -> Status:
         """The status of two solves together."""
         bounds = self.error_bound, other.error_bound
         return Status(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+lazy from scipy.linalg import inv
 
 from gbssl.backends import HOST, Array, to_host
 from gbssl.solvers.direct import check_affordable, system_matrix
@@ -55,8 +56,6 @@ def by_takahashi(system: System) -> Callable[[Array], Array]:
 
 def _factorize(matrix: csr_array, fronts: list[Front]) -> dict[Front, _Blocks]:
     """For each front, the inverse of its block of D, and its blocks of L and U."""
-    from scipy.linalg import inv
-
     transposed, factors = matrix.T.tocsr(), {}
     assembling: dict[Front, np.ndarray] = {}
 

@@ -36,19 +36,19 @@ class Transition(Protocol):
     def symmetric_step(self, dtype: Any) -> Product:
         """Products with S."""
 
-    def within(self, rows: Array) -> "Transition":
+    def within(self, rows: Array) -> Transition:
         """The walk that ends when it leaves these ascending rows."""
 
     def run(self, function: Callable[..., Array], *arguments: Any) -> Array:
         """`function(transition, *arguments)`, beside the edges if it can: for many steps."""
 
-    def grouped(self, function: Callable[["Transition", Array], Array], block: Array) -> Array:
+    def grouped(self, function: Callable[[Transition, Array], Array], block: Array) -> Array:
         """`function(transition, block)`, perhaps with the rows in an order that suits the cache."""
 
     def solver(self, prepare: Callable[..., Any], system: Any, options: Any) -> Any:
         """`prepare(system, options)`, beside the edges if it can. See `prepare_solver`."""
 
-    def local(self) -> "LocalTransition":
+    def local(self) -> LocalTransition:
         """For work that reads the entries. Raises if they are not all in this process."""
 
 
@@ -71,7 +71,7 @@ class LocalTransition:
     def __reduce__(self) -> tuple[Any, ...]:
         return LocalTransition, (self.weights, self.symmetric, self.degrees)
 
-    def within(self, rows: Array) -> "LocalTransition":
+    def within(self, rows: Array) -> LocalTransition:
         return LocalTransition(self.weights[rows][:, rows], self.symmetric, self.degrees[rows])
 
     def run(self, function: Callable[..., Array], *arguments: Any) -> Array:
@@ -84,7 +84,7 @@ class LocalTransition:
         return function(transition, block.take(order, axis=0)).take(ranks, axis=0)
 
     @cached_property
-    def _renumbered(self) -> tuple["LocalTransition", Array, Array]:
+    def _renumbered(self) -> tuple[LocalTransition, Array, Array]:
         """The walk with its rows sorted by group, their old numbers, and each one's new number."""
         xp = self.backend.xp
         order = xp.argsort(self._groups, stable=False)
@@ -96,7 +96,7 @@ class LocalTransition:
     def solver(self, prepare: Callable[..., Any], system: Any, options: Any) -> Any:
         return prepare(system, options)
 
-    def local(self) -> "LocalTransition":
+    def local(self) -> LocalTransition:
         return self
 
     @cached_property

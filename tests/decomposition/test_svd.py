@@ -150,7 +150,7 @@ def test_energy_compression_and_pickling(backend):
 def test_the_same_seed_gives_the_same_bits():
     A = sp.random_array((30_000, 400), density=0.05, rng=R(0), dtype="f4")
     first, second = svd(A, 3, seed=7), svd(A, 3, seed=7)
-    assert all(map(np.array_equal, first, second))
+    assert all(map(np.array_equal, first, second, strict=True))
     exact = np.linalg.eigvalsh((A.T @ A).toarray().astype("f8"))[:-4:-1] ** 0.5
     np.testing.assert_allclose(first.s, exact, rtol=1e-5)
 

@@ -62,5 +62,5 @@ def check_call(path, count, keywords):
 def has_nvrtc():
     try:
         return IS_INSTALLED and bool(lookup("cupy_backends.cuda.libs.nvrtc").getVersion())
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         return False

@@ -63,7 +63,7 @@ def read_target(
     firsts = np.unique(positions, return_index=True)[1]
     spellings: dict[int, list[int]] = {code: [] for code in range(-1, len(labels.classes))}
     for position in np.argsort(-counts, kind="stable"):
-        spellings[codes[firsts[position]]].append(position)
+        spellings[codes[firsts[position]]].append(int(position))
     remarks = []
     if markers := [quoted(texts[p]) for p in spellings.pop(-1) if texts[p].strip()]:
         remarks.append(f"Read {listing(markers)} as no label.")

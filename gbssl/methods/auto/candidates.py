@@ -17,10 +17,10 @@ class Candidates:
     codes: Array = None
     """(n, m), ascending in each row. None means all classes, in order."""
 
-    def __getitem__(self, rows: Array | slice) -> "Candidates":
+    def __getitem__(self, rows: Array | slice) -> Candidates:
         return self if self.codes is None else Candidates(self.classes, self.codes[rows])
 
-    def on_host(self, rows: np.ndarray) -> "Candidates":
+    def on_host(self, rows: np.ndarray) -> Candidates:
         if self.codes is None:
             return self
         return Candidates(self.classes, to_host(self.codes[backend_of(self.codes).upload(rows)]))

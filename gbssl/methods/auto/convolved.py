@@ -1,6 +1,7 @@
 """The features of a supplied graph's nodes, spread along its edges."""
 
 import numpy as np
+lazy from sklearn.utils.extmath import randomized_svd
 
 from gbssl.backends import Array, move, to_host
 from gbssl.graph import Graph, systematic_sample
@@ -27,8 +28,6 @@ def _narrowed(points: Points, sample: Points, width: int) -> Array:
     """Dense coordinates along at most `width` of the sample's leading directions."""
     if points.width <= width:
         return points.dense(slice(None))
-    from sklearn.utils.extmath import randomized_svd
-
     rows = to_host(sample.coordinates(slice(None))).astype(np.float32)
     directions = randomized_svd(rows, width, n_iter=2, random_state=0)[2]
     return points.coordinates(slice(None)) @ points.backend.upload(directions.T.copy())

@@ -27,7 +27,7 @@ class Flattening(NamedTuple):
         proba += share / proba.shape[1]
         return proba
 
-    def keeping_means(self, task: Task, proba: Array, novelty: Array) -> "Flattening":
+    def keeping_means(self, task: Task, proba: Array, novelty: Array) -> Flattening:
         """Weakened until the mean probabilities hardly move, so that they still match a prior."""
         xp, matrix = task.graph.backend.xp, task.candidates.matrix
         sizes = to_host(xp.ones_like(novelty) @ matrix(proba))

@@ -30,7 +30,7 @@ class ClassMeans:
     least_square: float = _LEAST_SQUARE
 
     @classmethod
-    def fit(cls, task: Task, reads: str = "points") -> "ClassMeans | None":
+    def fit(cls, task: Task, reads: str = "points") -> ClassMeans | None:
         if (features := task.features) is None or not len(task.training[0]):
             return None
         view, (rows, codes) = getattr(features, reads), task.training
@@ -83,7 +83,7 @@ class RawDistance(NamedTuple):
     own: OwnScore
 
     @classmethod
-    def fit(cls, task: Task) -> "RawDistance | None":
+    def fit(cls, task: Task) -> RawDistance | None:
         features = task.features
         if not features or features.points.rows.width >= features.raw.rows.width:
             return None

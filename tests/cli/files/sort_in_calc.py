@@ -44,7 +44,7 @@ def sorted_cells(desktop, path):
     keys = uno.Any("[]com.sun.star.table.TableSortField", (key,))
     for found in ranges:
         options = {"IsSortColumns": False, "ContainsHeader": True, "SortFields": keys}
-        found.ReferredCells.sort(tuple(map(option, options, options.values())))
+        found.ReferredCells.sort(tuple(option(*pair) for pair in options.items()))
     used = sheet.createCursor()
     used.gotoEndOfUsedArea(True)
     cells = used.DataArray

@@ -25,7 +25,7 @@ class Area(NamedTuple):
         corners = (self.left, self.top), (self.right, self.bottom)
         return ":".join(f"{anchor}{get_column_letter(x)}{anchor}{y}" for x, y in corners)
 
-    def meets(self, other: "Area") -> bool:
+    def meets(self, other: Area) -> bool:
         across = self.left <= other.right and other.left <= self.right
         return across and self.top <= other.bottom and other.top <= self.bottom
 

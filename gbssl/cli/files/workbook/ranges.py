@@ -54,7 +54,7 @@ class Growth:
         for size in self._sheet.outline.iterfind("{*}dimension"):
             used = Area(1, 1, len(self._names), self._table.first_row + len(self._table) - 1)
             with suppress(KeyError, ValueError):
-                used = Area(1, 1, *map(max, used[2:], Area.of(size.attrib["ref"])[2:]))
+                used = Area(1, 1, *map(max, used[2:], Area.of(size.attrib["ref"])[2:], strict=True))
             size.set("ref", used.reference())
 
     def _grow_names(self) -> None:

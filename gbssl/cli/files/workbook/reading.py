@@ -126,6 +126,6 @@ def _as_column(cells: list[Any]) -> pa.Array:
     if len(kinds) == 1 or kinds == {int, float}:
         try:
             return pa.array(cells, TEXT if kinds == {str} else None)
-        except (OverflowError, pa.ArrowInvalid):
+        except OverflowError, pa.ArrowInvalid:
             pass  # whole numbers that are too long stay exact as text
     return pa.array([None if cell is None else cell_text(cell) for cell in cells], TEXT)

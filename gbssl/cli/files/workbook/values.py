@@ -97,7 +97,7 @@ def _padded(width: int, text: str) -> Any:
 def _date(text: str, **options: Any) -> Any:
     try:
         return from_excel(_number(text), **options)
-    except (OverflowError, ValueError):  # a sheet shows these as ####
+    except OverflowError, ValueError:  # a sheet shows these as ####
         return _number(text)
 
 

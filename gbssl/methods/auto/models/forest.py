@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+lazy from sklearn import config_context
+lazy from sklearn.tree import DecisionTreeRegressor
 
 from gbssl._support import check_indices, stored
 from gbssl.backends import HOST, Array, Backend, as_dense, to_host
@@ -138,9 +140,6 @@ def _grow(X: np.ndarray, y: np.ndarray, tried: int, seed: int) -> tuple[Any, ...
 
     The squared error of a one-hot `y` is Gini's impurity, and a regressor has fewer checks to run.
     """
-    from sklearn import config_context
-    from sklearn.tree import DecisionTreeRegressor
-
     random = np.random.RandomState(seed)
     drawn = np.bincount(random.randint(len(y), size=len(y)), minlength=len(y)).astype(float)
     model = DecisionTreeRegressor(max_features=tried, random_state=random)

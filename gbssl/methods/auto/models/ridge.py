@@ -3,6 +3,7 @@
 from typing import Literal
 
 import numpy as np
+lazy from scipy.sparse.linalg import LinearOperator, cg
 
 from gbssl.backends import Array, to_host
 from gbssl.methods.auto.models.base import Scores, predicted
@@ -17,8 +18,6 @@ def scores(task: Task, proba: Array) -> Scores | None:
 
 def fit(task: Task, reads: Literal["raw", "points"] | None = None) -> LinearModel | None:
     """Minimises sum of w_i |z_i B + b - y_i|² + penalty |B|², where w evens out the classes."""
-    from scipy.sparse.linalg import LinearOperator, cg
-
     if (features := task.features) is None:
         return None
     # Words are already weighted in the graph's points, and standardising would magnify rare ones.
