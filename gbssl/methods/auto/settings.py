@@ -71,8 +71,9 @@ class Settings(NamedTuple):
     Plain data need none."""
     fitted_sharpness: float = 0.85
     """The usual power on the final probabilities: weights from few labels are themselves unsure."""
-    sharpness: float = 0.3
-    """The power where no label can be held out to calibrate them."""
+    sharpness: tuple[float, float] = 0.3, 0.12
+    """The power where no label can be held out to calibrate them: in general, and for mixed
+    columns, on which the graph is far less often right."""
 
     firmness: float = 3.0
     """How hard known class shares pull on the probabilities, against the models' own offsets."""

@@ -90,7 +90,8 @@ def make_plan(folds: list[Fold], task: Task) -> Plan:
             break
     graph_trust = float(np.ravel(trust)[0])
     if not folds:
-        return Plan(fitter.steps, graph_trust, settings.sharpness, {}, None)
+        sharpness = settings.sharpness[_has_mixed_columns(task.graph.space)]
+        return Plan(fitter.steps, graph_trust, sharpness, {}, None)
     proba = fitter.held.cross_fitted(*fitter.stacked(fitter.cool(weights)))
     sharpness = fit_sharpness(proba, fitter.held.truth, settings)
     accuracy, held = fitter.held.accuracy(proba), _held_labels(folds, proba)

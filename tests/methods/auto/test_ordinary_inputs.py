@@ -41,6 +41,13 @@ def test_thirty_labels_on_a_table_of_weak_columns_match_a_forest():
     assert np.mean(leads) > -0.02
 
 
+def test_one_label_a_class_on_a_table_of_noise_gives_little_confidence():
+    table = pd.DataFrame(rng().lognormal(size=(600, 4))).add_prefix("x")
+    table["region"] = rng(1).choice(list("abcde"), 600)
+    result = gbssl.propagate(table, np.where(np.arange(600) < 4, np.arange(600), -1))
+    assert result.confidence[4:].mean() < 0.55
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_labels_of_one_class_alone_are_not_held_out(seed):
     """They would favour whichever model names that class most often."""
