@@ -12,6 +12,7 @@ from gbssl.backends.selection import (
     move,
     to_host,
 )
+from gbssl.backends.trees import Trees
 
 __all__ = [
     "COLUMN_GROUP",
@@ -20,6 +21,7 @@ __all__ = [
     "Backend",
     "Product",
     "Sparse",
+    "Trees",
     "as_dense",
     "backend_of",
     "choose_backend",

@@ -10,6 +10,7 @@ import numpy as np
 
 from gbssl._support import Progress
 from gbssl.backends import keys, plain_select
+from gbssl.backends.trees import Trees, votes
 
 type Array = Any  # a NumPy or CuPy array
 type Found = tuple[Array, Array]  # (m,) rows, and (m, any) keys that pad with `keys.EMPTY`
@@ -255,6 +256,10 @@ class Backend(ABC):
     def add_scaled(self, base: Array, factors: Array, block: Array, out: Array) -> None:
         """`out = base + factors * block`, with one factor a column. `out` may be an operand."""
         self.xp.add(base, factors * block, out=out)
+
+    def votes(self, trees: Trees, block: Array, classes: int) -> Array:
+        """(rows, classes): how many of the trees give each row of `block` each class."""
+        return votes(self.xp, trees, block, classes)
 
     def smallest(
         self, tiles: Array, rows: Array, limits: Array, ids: Array, k: int

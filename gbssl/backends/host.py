@@ -15,6 +15,7 @@ from gbssl.backends.base import Array, Backend, Found, Product, Sparse, spans
 from gbssl.backends.host_compiled import compiled, compiled_if_due
 from gbssl.backends.host_product import StripProduct
 from gbssl.backends.memory import free_host_bytes
+from gbssl.backends.trees import Trees
 
 _FOLD = 64  # rows laid side by side: NumPy is slow on rows of a few elements
 _INSERTED = 64  # a longer list is faster to sort than to insert into
@@ -126,6 +127,11 @@ class HostBackend(Backend):
             np.add(parts[0], tiled[: parts[1].shape[1]] * parts[1], out=parts[2])
 
         _over_pieces(update, base, block, out)
+
+    def votes(self, trees: Trees, block: Array, classes: int) -> Array:
+        if kernels := compiled_if_due(128 * len(block) * len(trees.roots)):
+            return kernels.votes(tuple(trees), np.ascontiguousarray(block), classes)
+        return super().votes(trees, block, classes)
 
     def smallest(
         self, tiles: Array, rows: Array, limits: Array, ids: Array, k: int

@@ -23,6 +23,7 @@ from gbssl.backends.keys import EMPTY
 
 _AHEAD = 96  # entries: about as many as are multiplied while one row comes from memory
 _BINS = 1024
+_WALKS = 16
 _HALF = np.uint64(32)
 
 
@@ -187,3 +188,25 @@ def pruned_product(left: Any, right: Any, add: Any, width: int, share: float, en
             kept += value > least
         ends[row + 1] = kept
     return values[: ends[-1]].copy(), columns[: ends[-1]].copy(), ends
+
+
+@_kernel
+def votes(trees: Any, block: Array, classes: int) -> Array:
+    """`Backend.votes`. A few rows walk a tree side by side, which hides the wait for each load."""
+    roots, features, thresholds, children, codes = trees
+    counts, nodes = np.zeros((len(block), classes), np.int64), np.empty(_WALKS, np.uint64)
+    for start in range(0, len(block), _WALKS):
+        count = min(_WALKS, len(block) - start)
+        for root in roots:
+            nodes[:] = root
+            has_moved = True
+            while has_moved:
+                has_moved = False
+                for walk in range(count):
+                    node = nodes[walk]
+                    value = block[np.uint64(start + walk), np.uint64(features[node])]
+                    nodes[walk] = children[node + node + np.uint64(value > thresholds[node])]
+                    has_moved |= nodes[walk] != node
+            for walk in range(count):
+                counts[start + walk, codes[nodes[walk]]] += 1
+    return counts

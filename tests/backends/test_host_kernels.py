@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
+from sklearn.tree import DecisionTreeClassifier
 
 import gbssl
-from gbssl.backends import HOST, Backend, host_compiled, host_product
+from gbssl.backends import HOST, Backend, Trees, host_compiled, host_product
 from tests.device.primitives import TILES, check_product, check_smallest
 from tests.reference import blobs, rng
 
@@ -84,6 +85,21 @@ def test_pruned_product(share, enough, has_addend, twins):
     table, is_needed = found.toarray(), exact >= np.sort(exact, axis=1)[:, [-enough]]
     assert found.nnz == np.count_nonzero(table)
     np.testing.assert_allclose(table, exact * (is_needed | (table > 0)), atol=1e-14)
+
+
+def test_votes_are_those_of_scikit_learns_trees(twins):
+    X, y = np.float32(rng().normal(size=(203, 5))), rng(1).integers(3, size=203)
+    models = [DecisionTreeClassifier(max_depth=depth).fit(X[:90], y[:90]) for depth in (1, 4, None)]
+    parts, start = [], 0
+    for tree in (model.tree_ for model in models):
+        is_leaf, own = tree.feature < 0, np.arange(tree.node_count)
+        children = np.where(is_leaf, own, [tree.children_left, tree.children_right]).T.ravel()
+        codes = np.where(is_leaf, tree.value[:, 0].argmax(axis=1), -1)
+        parts.append([[start], tree.feature.clip(0), tree.threshold, children + start, codes])
+        start += tree.node_count
+    trees = Trees(*map(np.concatenate, zip(*parts, strict=True)))
+    expected = sum(np.eye(3)[model.predict(X)] for model in models)
+    np.testing.assert_array_equal(HOST.votes(trees, X, 3), expected)
 
 
 def test_a_kernel_runs_where_it_cannot_be_cached():

@@ -9,20 +9,19 @@ lazy from sklearn import config_context
 lazy from sklearn.tree import DecisionTreeRegressor
 
 from gbssl._support import check_indices, stored
-from gbssl.backends import HOST, Array, Backend, as_dense, to_host
+from gbssl.backends import HOST, Array, Backend, Trees, as_dense, to_host
 from gbssl.methods.auto.models.base import Scores, predicted
 from gbssl.methods.auto.task import Task
 from gbssl.neighbors import Points
 
 _SMOOTHING = 0.02  # added to each share of the votes, so that its logarithm is finite
 _FEWEST_TREES = 8
-_STEPS_AT_ONCE = 4  # down the trees, before the walks that have reached a leaf are set aside
 
 
 @stored("forest", columns="d", roots="t", thresholds="n", offsets="c")
 @dataclass(frozen=True)
 class Forest:
-    """The nodes of all trees in flat arrays, which any back end can walk."""
+    """`Trees`, as a file holds them."""
 
     columns: np.ndarray
     """The columns that the trees split on."""
@@ -31,9 +30,8 @@ class Forest:
     """For each node, a position in `columns`."""
     thresholds: np.ndarray
     children: np.ndarray
-    """(nodes, 2): for values up to the threshold, and above it. A leaf is its own child."""
+    """(nodes, 2)"""
     codes: np.ndarray
-    """The class of each leaf, and -1 for the other nodes."""
     offsets: np.ndarray
     """Minus the log share of each class among the labels, which turns votes into likelihoods."""
     reads: Literal["raw"] = "raw"
@@ -55,26 +53,14 @@ class Forest:
         return max(4 * len(self.roots), len(self.offsets))
 
     def on(self, backend: Backend) -> Callable[[Points, slice], Array]:
-        xp, classes, trees = backend.xp, len(self.offsets), len(self.roots)
-        indices = self.columns, self.roots, self.features, self.children.ravel(), self.codes
-        columns, roots, features, children, codes = map(backend.upload, indices)
-        thresholds, offsets = backend.upload(self.thresholds), backend.upload(self.offsets)
+        parts = self.roots, self.features, self.thresholds, self.children.ravel(), self.codes
+        trees = Trees(*map(backend.upload, parts))
+        columns, offsets = backend.upload(self.columns), backend.upload(self.offsets)
 
         def score(points: Points, rows: slice) -> Array:
-            block = points.in_columns(rows, columns)
-            (height, width), values = block.shape, block.reshape(-1)
-            starts = xp.arange(height * trees) // trees * width  # of each walk's row in `values`
-            nodes, votes = xp.tile(roots, height), xp.zeros(height * classes, dtype=np.int64)
-            while nodes.shape[0]:
-                for _ in range(_STEPS_AT_ONCE):
-                    is_above = values.take(starts + features.take(nodes)) > thresholds.take(nodes)
-                    nodes = children.take(2 * nodes + is_above)
-                found = codes.take(nodes)
-                done, going = xp.flatnonzero(found >= 0), xp.flatnonzero(found < 0)
-                xp.add.at(votes, starts.take(done) // width * classes + found.take(done), 1)
-                nodes, starts = nodes.take(going), starts.take(going)
-            shares = votes.reshape(height, classes).astype(np.float32) / trees
-            return xp.log(shares + self.smoothing) + offsets
+            votes = backend.votes(trees, points.in_columns(rows, columns), len(self.offsets))
+            shares = votes.astype(np.float32) / len(self.roots)
+            return backend.xp.log(shares + self.smoothing) + offsets
 
         return score
 
