@@ -13,6 +13,7 @@ from gbssl.backends.host_compiled import compiled
 
 _THREADED = 400_000  # multiplications below which waking a thread costs more than it saves
 _COMPILED = 2**20  # entries from which a solve gains about as much as loading the kernel costs
+_WIDE = 32  # columns, beyond which a smaller matrix gains as much
 _STRIPS = 4  # to a thread, in such a matrix
 _COPIED_ROWS = 2**15
 _LINE = 64  # bytes that the cache fetches at once
@@ -45,9 +46,10 @@ class StripProduct:
             if add is not None:
                 result[rows] += add[rows]
 
+        is_large = matrix.nnz * max(shape[1] / _WIDE, 1) >= _COMPILED
         if matrix.nnz * shape[1] < _THREADED:
             fill((slice(None), matrix))
-        elif matrix.nnz < _COMPILED or shape[1] == 1 or block.dtype != matrix.dtype:
+        elif not is_large or shape[1] == 1 or block.dtype != matrix.dtype:
             threads.parallel_map(fill, self._strips, None)
         else:
             self._by_panels(block, scale, add, result)

@@ -33,6 +33,12 @@ class HeldOut:
         right = (self.proba(scores, weights[:1])[0] * self.truth).sum(axis=1)
         return -float(np.log(right + 1e-3).mean())
 
+    def information(self, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The mean KL divergence of the pool from the same without each model."""
+        kept = 1 - np.eye(len(weights) + 1, len(weights), -1)
+        logs = np.log(self.proba(scores, kept * weights) + 1e-30)
+        return (np.exp(logs[0]) * (logs[0] - logs[1:])).sum(axis=2).mean(axis=1)
+
     def accuracy(self, table: np.ndarray) -> float:
         """Classes that tie for the lead share the credit."""
         leads = table == table.max(axis=1, keepdims=True)
@@ -47,7 +53,7 @@ class Fit(NamedTuple):
     weights: np.ndarray
     """(s, j)"""
     information: np.ndarray
-    """(j,): the divergence, in nats a label, that leaving a model out causes, to second order."""
+    """(j,): the divergence, in nats a label, that leaving each model out would cause."""
     evidence: np.ndarray
     """(s,): the log probability of the labels under the prior, by Laplace's approximation."""
 
@@ -76,7 +82,8 @@ def fit_weights(held: HeldOut, scores: np.ndarray, usual: np.ndarray, settings: 
     evidence = (held.subsets.T * np.log(right + noise)).sum(axis=0)
     narrowing = np.linalg.slogdet(curvature)[1] - np.linalg.slogdet(precision)[1]
     evidence -= ((logs @ precision * logs).sum(axis=1) + narrowing) / 2
-    return Fit(usual * np.exp(logs), fisher[0].diagonal() / (2 * scores.shape[1]), evidence)
+    weights = usual * np.exp(logs)
+    return Fit(weights, held.information(scores, weights[0]), evidence)
 
 
 def fit_either(

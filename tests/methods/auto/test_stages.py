@@ -49,6 +49,16 @@ def test_the_evidence_is_the_integral_over_the_prior(usual):
     assert found == pytest.approx(np.log(likelihoods @ prior * step), abs=0.25)
 
 
+def test_a_model_that_leaves_no_doubt_is_still_informative():
+    truth = np.eye(4, dtype=np.float32)[np.arange(40) % 4]
+    scores = np.float32([rng().normal(size=(40, 4)) + truth, 30 * truth])
+    held = HeldOut(truth, np.zeros(4, np.float32), np.ones((1, 40), bool))
+    weights, information, _ = fit_weights(held, scores, np.ones((1, 2)), SETTINGS)
+    alone = softmax(weights[0, 0] * scores[0], axis=1)
+    expected = [0, -np.log(alone[truth > 0]).mean()]
+    np.testing.assert_allclose(information, expected, atol=1e-4)
+
+
 def test_shares_are_the_posterior_mean():
     counts, concentrations = np.array([20, 4, 9]), [0.5, 2, 8, 100]
     evidence = [dirichlet_multinomial.pmf(counts - 1, [a] * 3, 30) for a in concentrations]
