@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from scipy.spatial import KDTree
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.neighbors import NearestCentroid, NearestNeighbors
 from sklearn.semi_supervised import LabelSpreading
+from sklearn.svm import LinearSVC
 
 import gbssl
 from benchmarks import accuracy_sets, peers, synthetic
@@ -307,7 +309,9 @@ def test_a_million_short_texts(record):
     y = draw_labels(truth, 200, 0)
     seconds, result = best_time(lambda: gbssl.propagate(texts, y), 1)
     note = f"accuracy {(result.labels == truth).mean():.1%}, recall {result.report.recall:.3f}"
-    record("Default call, 1,000,000 short texts", seconds, note)
+    words = TfidfVectorizer(sublinear_tf=True).fit_transform(texts)
+    peer = LinearSVC().fit(words[y >= 0], y[y >= 0]).score(words, truth)
+    record("Default call, 1,000,000 short texts", seconds, f"{note}, linear SVM {peer:.1%}")
     assert result.report.recall < 1
 
 

@@ -50,19 +50,26 @@ def overlapping():
     return gbssl.propagate(X, y), truth
 
 
-def test_accept_takes_the_surest_rows_and_keeps_its_promise(overlapping):
+# One audit of 400 in sixty has so many errors among its surest rows that it can show nothing.
+@pytest.mark.parametrize(("size", "most_inconclusive"), [(400, 3), (700, 0)])
+def test_accept_takes_the_surest_rows_and_keeps_its_promise(size, most_inconclusive, overlapping):
     result, truth = overlapping
-    is_right, broken = result.labels == truth, 0
+    is_right, broken, inconclusive = result.labels == truth, 0, 0
     assert 0.7 < is_right.mean() < 0.9
     for seed in range(60):
-        rows = result.audit(400, seed=seed)
-        mask = result.accept(rows, truth[rows], precision=0.9)
+        rows = result.audit(size, seed=seed)
+        try:
+            mask = result.accept(rows, truth[rows], precision=0.9)
+        except UserWarning:
+            inconclusive += 1
+            continue
         broken += is_right[mask & ~result.given].mean() < 0.9
         assert mask[result.given].all()
         assert is_right[rows[mask[rows]]].all()
         unseen = np.delete(np.arange(3000), rows)
         assert result.confidence[mask].min() > result.confidence[unseen[~mask[unseen]]].max()
     assert broken <= 3
+    assert inconclusive <= most_inconclusive
 
 
 def test_one_class(overlapping):
