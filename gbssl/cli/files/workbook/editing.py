@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +25,11 @@ from gbssl.cli.files.workbook.package import (
     reporting_damage,
     serialised,
     sibling_tag,
+    write_behind,
 )
-from gbssl.cli.files.workbook.places import column_of, number_rows
+from gbssl.cli.files.workbook.places import cells_of, column_of, number_rows
 from gbssl.cli.files.workbook.ranges import Growth
+from gbssl.cli.files.workbook.runs import RUN, unwrap_runs, wrap_runs
 from gbssl.cli.files.workbook.values import cells_xml, inline_string
 from gbssl.encoding import TEXT
 
@@ -39,7 +42,9 @@ def edit(table: Table, changes: Changes, path: Path) -> None:
     with table.path.open("rb") as file, reporting_damage(table.path), new_archive(path) as new:
         package = open_package(file)
         growth = Growth(package, sheet, table, changes)
-        batches = Batches(package, sheet.part, "sheetData")
+        written = [*(place + 1 for place in changes.replaced), *growth.headings]
+        untouched = partial(wrap_runs, columns=min(written, default=1) - 1)
+        batches = Batches(package, sheet.part, "sheetData", untouched)
         for part in dict.fromkeys(package.archive.namelist()):
             if part in growth.parts:
                 new.writestr(part, serialised(growth.parts[part]))
@@ -48,7 +53,7 @@ def edit(table: Table, changes: Changes, path: Path) -> None:
             with new.open(part, "w", force_zip64=is_large) as copy:
                 if part == sheet.part:
                     rows = _edited_rows(batches, table, changes, growth.headings)
-                    copy.writelines(_sheet(sheet.outline, rows))
+                    write_behind(copy, map(unwrap_runs, _sheet(sheet.outline, rows)))
                 else:
                     with package.archive.open(part) as original:
                         shutil.copyfileobj(original, copy)
@@ -88,13 +93,14 @@ def _edited_rows(
         for batch in batches:
             progress.show(batches.done)
             numbers = number_rows(batch, numbers[-1]) or numbers[-1:]
-            rows = dict(zip(numbers, batch, strict=False))
+            rows, run_tag = dict(zip(numbers, batch, strict=False)), sibling_tag(batch, RUN)
             if table.has_header and (header := rows.get(table.first_row - 1)) is not None:
                 _put_headings(header, headings)
             if edited := [number for number in rows if number in data_rows]:
-                new_rows = _new_rows(batch, columns, np.array(edited), table.first_row)
-                for number, cells in zip(edited, new_rows, strict=True):
-                    _put(rows[number], cells[:], written, len(table.columns))
+                new = _new_cells(columns, np.array(edited), table.first_row)
+                for number, xml in zip(edited, new, strict=True):
+                    if not _append(row := rows[number], xml, written, run_tag):
+                        _put(row, _parsed(xml, row)[:], written, len(table.columns))
             yield batch
 
 
@@ -104,16 +110,17 @@ def _parsed(xml: str, like: Element) -> Element:
     return etree.fromstring(f"{parent[:-2].decode()}>{xml}</{etree.QName(like).localname}>")
 
 
-def _new_rows(
-    batch: Element, columns: dict[int, pa.Array], numbers: np.ndarray, first_row: int
-) -> Element:
+def _new_cells(columns: dict[int, pa.Array], numbers: np.ndarray, first_row: int) -> list[str]:
+    """The XML for each of these rows."""
     rows, positions = pa.array(numbers).cast(TEXT), numbers - first_row
     cells = (cells_xml(columns[place].take(positions), place, rows) for place in sorted(columns))
-    return _parsed("".join(concatenated("<row>", *cells, "</row>").to_pylist()), batch)
+    return concatenated(*cells).to_pylist()
 
 
 def _put_headings(row: Element, headings: dict[int, str]) -> None:
     """In the style of the last name in the row."""
+    for run in row.findall(sibling_tag(row, RUN)):
+        row[row.index(run) : row.index(run) + 1] = _parsed(run.text, row)[:]
     xml = (
         f'<c r="{get_column_letter(place)}{row.get("r")}"{inline_string(headings[place])}</c>'
         for place in sorted(headings)
@@ -125,13 +132,30 @@ def _put_headings(row: Element, headings: dict[int, str]) -> None:
         _put(row, cells, set(headings), 0)
 
 
+def _append(row: Element, xml: str, columns: set[int], run_tag: str) -> bool:
+    """`_put` without parsing, if the new cells end the row and have no styles to take over."""
+    if row.prefix:
+        return False
+    old = []
+    for cell in reversed(row):
+        if cell.tag != run_tag and not cell.get("r"):
+            return False
+        if cell.tag == run_tag or (column := column_of(cell)) < min(columns):
+            break
+        if column not in columns or cell.get("s", "0") != "0":
+            return False
+        old.append(cell)
+    for cell in old:
+        row.remove(cell)
+    row.attrib.pop("spans", None)
+    etree.SubElement(row, run_tag).text = etree.CDATA(xml)
+    return True
+
+
 def _put(row: Element, cells: list[Element], columns: set[int], styled: int) -> None:
     """Put `cells` in place of those in `columns`. The first `styled` columns keep their styles."""
     row.attrib.pop("spans", None)
-    if row[-1].get("r") and column_of(row[-1]) < min(columns):
-        row.extend(cells)
-        return
-    by_column = {column_of(cell): cell for cell in row.iterchildren(sibling_tag(row, "c"))}
+    by_column = {column_of(cell): cell for cell in cells_of(row)}
     new = {column_of(cell): cell for cell in cells}
     for column in columns & by_column.keys():
         row.remove(old := by_column.pop(column))

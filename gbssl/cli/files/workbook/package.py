@@ -4,7 +4,8 @@ import errno
 import posixpath
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -21,8 +22,9 @@ _OPTIONS = {
     "no_network": True,
     "remove_comments": True,
     "remove_pis": True,
+    "strip_cdata": False,
 }
-_CHUNK = 2**18
+_CHUNK = 2**20
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),  # of the archive
     *(SyntaxError, LookupError, ValueError, OverflowError),  # of its XML
@@ -65,21 +67,32 @@ class Package:
 
 
 class Batches:
-    """The children of a part's one large element, a few at a time. The rest stays in `root`."""
+    """The children of a part's one large element, a few at a time. The rest stays in `root`.
 
-    def __init__(self, package: Package, part: str, name: str) -> None:
-        self._archive, self._part, self._name = package.archive, part, name
+    `prepare` may rewrite the XML on its way to the parser.
+    """
+
+    def __init__(
+        self,
+        package: Package,
+        part: str,
+        name: str,
+        prepare: Callable[[Iterator[bytes]], Iterator[bytes]] = iter,
+    ) -> None:
+        self._archive, self._part, self._name, self._prepare = package.archive, part, name, prepare
         self.size, self.done = package.archive.getinfo(part).file_size, 0
         self.root: Element = None
 
     def __iter__(self) -> Iterator[Element]:
         parser, parent = etree.XMLPullParser(["start"], tag="{*}" + self._name, **_OPTIONS), None
         held = 0  # bytes since a child last ended
-        with self._archive.open(self._part) as file:
-            while chunk := file.read(_CHUNK):
+        with self._archive.open(self._part) as file, ThreadPoolExecutor(1) as reader:
+            chunks = self._prepare(iter(lambda: file.read(_CHUNK), b""))
+            coming = reader.submit(next, chunks, b"")
+            while chunk := coming.result():
+                self.done, coming = file.tell(), reader.submit(next, chunks, b"")
                 _check_tree(self._part, held := held + len(chunk))
                 parser.feed(chunk)
-                self.done += len(chunk)
                 for _, parent in parser.read_events():
                     _without_dtd(parent)
                 if parent is not None and (finished := parent[:-1]):
@@ -126,6 +139,16 @@ def open_package(file: IO[bytes]) -> Package:
 
 def new_archive(path: Path) -> zipfile.ZipFile:
     return zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=2)
+
+
+def write_behind(file: IO[bytes], chunks: Iterator[bytes]) -> None:
+    """Each chunk is compressed while the next is being made."""
+    with ThreadPoolExecutor(1) as writer:
+        writing = writer.submit(file.write, b"")
+        for chunk in chunks:
+            writing.result()
+            writing = writer.submit(file.write, chunk)
+        writing.result()
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """One pass over a sheet's XML, for its values and what else bears on the table."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from string import digits
 from typing import Any
@@ -14,6 +15,7 @@ from gbssl._support import Progress, RefusedFile
 from gbssl.cli.files.limits import MOST_SHEET_CELLS
 from gbssl.cli.files.workbook.package import Batches, Element, Package, sibling_tag
 from gbssl.cli.files.workbook.places import MOST_ROWS, Area, column_of, number_rows
+from gbssl.cli.files.workbook.runs import RUN, kind_and_style, valued_cells, wrap_runs
 from gbssl.cli.files.workbook.values import Decoders, rich_text
 
 _TOTAL = re.compile(r"(?:SUM|SUBTOTAL|AVERAGE|COUNTA?)\((?:\d+,)?([A-Z]+)\d+:\1\d+\)")
@@ -45,16 +47,17 @@ class Sheet:
 
 def scan(package: Package, sheet: Sheet, decoders: Decoders, last: int = MOST_ROWS) -> np.ndarray:
     """The values (rows, columns) from A1 to row `last`. A whole pass also fills in `sheet`."""
-    batches, parts, numbers = Batches(package, sheet.part, "sheetData"), [], [0]
+    batches, parts, numbers = Batches(package, sheet.part, "sheetData", wrap_runs), [], [0]
     height = width = 0
     with Progress("Reading", batches.size) as progress:
         for batch in batches:
             progress.show(batches.done)
             numbers = number_rows(batch, numbers[-1]) or numbers[-1:]
-            rows, columns, values = _values(batch, numbers, decoders)
-            kept = (rows <= last) & is_value(values)
-            parts.append((rows := rows[kept], columns := columns[kept], values[kept]))
-            height, width = int(rows.max(initial=height)), int(columns.max(initial=width))
+            for rows, references, values in _values(batch, decoders), _run_values(batch, decoders):
+                kept = (rows <= last) & is_value(values)
+                rows, columns = rows[kept], _columns(references)[kept]
+                parts.append((rows, columns, values[kept]))
+                height, width = int(rows.max(initial=height)), int(columns.max(initial=width))
             _check_size(sheet, height, width)
             if last == MOST_ROWS:
                 _note_formulas(batch, sheet)
@@ -63,7 +66,7 @@ def scan(package: Package, sheet: Sheet, decoders: Decoders, last: int = MOST_RO
     if last == MOST_ROWS:
         sheet.outline = batches.root
         _note_tables(package, sheet)
-    grid = np.empty((height, width), object)
+    grid = np.empty((height, width), object, order="F")  # it is read by columns
     for rows, columns, values in parts:
         grid[rows - 1, columns - 1] = values
     return grid
@@ -73,24 +76,45 @@ def is_value(cells: Any) -> np.ndarray:
     return cells != None  # noqa: E711  (cell by cell)
 
 
-def _values(
-    batch: Element, numbers: list[int], decoders: Decoders
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The row, column and value of each cell that has one."""
-    tags, ends = [sibling_tag(batch, name) for name in ("v", "is")], [0]
-    references, values = [], []
-    for row in batch:
-        for content in row.iter(tags):
-            cell = content.getparent()
-            kind = cell.get("t")
-            if text := rich_text(content) if kind == "inlineStr" else content.text:
-                values.append(decoders[kind, cell.get("s")](text))
-                references.append(cell.get("r") or get_column_letter(column_of(cell)))
-        ends.append(len(values))
-    rows = np.repeat(np.array(numbers[: len(batch)], np.int32), np.diff(ends))
-    letters = pc.ascii_rtrim(pa.array(references, pa.string()), digits).dictionary_encode()
-    places = np.fromiter(map(column_index_from_string, letters.dictionary.to_pylist()), np.int16)
-    return rows, places[letters.indices.to_numpy()], np.fromiter(values, object, len(values))
+def _values(batch: Element, decoders: Decoders) -> tuple[np.ndarray, pa.Array, np.ndarray]:
+    """The row, reference and value of each cell that has one, outside runs."""
+    rows, references, values = [], [], []
+    for content in batch.iter(sibling_tag(batch, "v"), sibling_tag(batch, "is")):
+        cell = content.getparent()
+        kind = cell.get("t")
+        if text := rich_text(content) if kind == "inlineStr" else content.text:
+            rows.append(int(cell.getparent().attrib["r"]))
+            references.append(cell.get("r") or get_column_letter(column_of(cell)))
+            values.append(decoders[kind, cell.get("s")](text))
+    return (
+        np.array(rows, np.int32),
+        pa.array(references, pa.string()),
+        np.fromiter(values, object, len(values)),
+    )
+
+
+def _run_values(batch: Element, decoders: Decoders) -> tuple[np.ndarray, pa.Array, np.ndarray]:
+    """The same within runs."""
+    runs = batch.findall(f"*/{sibling_tag(batch, RUN)}")
+    places, references, attributes, texts = valued_cells([run.text for run in runs])
+    groups, values = attributes.dictionary_encode(), np.empty(len(texts), object)
+    order = np.argsort(codes := groups.indices.to_numpy(), stable=True)
+    members = np.split(order, np.bincount(codes).cumsum())
+    for named, cells in zip(groups.dictionary.to_pylist(), members, strict=False):
+        values[cells] = _mapped(decoders[kind_and_style(named)], texts.take(cells), object)
+    rows = np.array([int(run.getparent().get("r")) for run in runs], np.int32)
+    return rows[places], references, values
+
+
+def _columns(references: pa.Array) -> np.ndarray:
+    return _mapped(column_index_from_string, pc.ascii_rtrim(references, digits), np.int16)
+
+
+def _mapped(function: Callable[[str], Any], texts: pa.Array, dtype: type) -> np.ndarray:
+    """`function` of each text, called once for equal ones."""
+    coded = texts.dictionary_encode()
+    distinct = coded.dictionary.to_numpy(zero_copy_only=False)
+    return np.fromiter(map(function, distinct), dtype, len(distinct))[coded.indices.to_numpy()]
 
 
 def _check_size(sheet: Sheet, height: int, width: int) -> None:
