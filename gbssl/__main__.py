@@ -1,5 +1,6 @@
 """The `gbssl` command, also as `python -m gbssl`."""
 
+import gc
 import io
 import sys
 
@@ -17,7 +18,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may be in any script
     _startup.finish()
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # or Python would spend a third of a second on collecting the libraries' objects
+    sys.exit(status)
 
 
 if __name__ == "__main__":

@@ -9,12 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl.styles import Font
+from openpyxl.xml.constants import SHEET_MAIN_NS
 
 from gbssl.cli.files import formats
 from gbssl.cli.files.table import Hints
 from gbssl.cli.files.workbook import package
-from gbssl.cli.files.workbook.runs import RUN, unwrap_runs, wrap_runs
-from tests.cli.files.test_workbook import SHEET, rewritten, saved
+from gbssl.cli.files.workbook.runs import RUN, Runs
+from tests.cli.files.test_workbook import ROWS, SHEET, labelled, rewritten, saved
 
 NAMES = ["id", "a", "b", "old", "label"]
 CELL = '<c r="B9"><v>1</v></c>'
@@ -79,6 +80,16 @@ def test_text_that_looks_like_a_cell_stays_text(tmp_path, monkeypatch, chunk):
 @pytest.mark.parametrize(("columns", "left"), [(None, 0), (16_383, 1), (1, 2), (0, 3)])
 def test_runs_cover_the_columns_asked_for(columns, left):
     xml = b'<c r="A1"><v>1</v></c><c r="AA1" s="2"/><c r="XFD1" t="s"><v>0</v></c>'
-    (wrapped,) = wrap_runs([xml], columns)
-    assert wrapped.split(b"]]>")[-1].count(b"<c r=") == left
-    assert unwrap_runs(wrapped) == xml
+    (replaced,) = (runs := Runs(columns)).replace(iter([xml]))
+    assert replaced.count(b"<c r=") - replaced.count(RUN.encode()) == left
+    assert runs.restore(replaced) == xml
+
+
+@pytest.mark.parametrize("declared", ['xmlns:x="{0}" xmlns="{0}"', 'xmlns="{0}" xmlns:x="{0}"'])
+def test_a_namespace_with_two_names(tmp_path, declared):
+    def change(part, xml):
+        both = declared.format(SHEET_MAIN_NS)
+        return xml.replace(f'xmlns="{SHEET_MAIN_NS}"', both) if part == SHEET else xml
+
+    sheet = openpyxl.load_workbook(labelled(rewritten(saved(tmp_path / "in.xlsx"), change))).active
+    assert [list(row) for row in sheet.values][1:] == [[*row, row[0].upper()] for row in ROWS[1:]]

@@ -7,8 +7,8 @@ import shutil
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from xml.sax import saxutils
 
 import numpy as np
 import pyarrow as pa
@@ -27,9 +27,9 @@ from gbssl.cli.files.workbook.package import (
     sibling_tag,
     write_behind,
 )
-from gbssl.cli.files.workbook.places import cells_of, column_of, number_rows
+from gbssl.cli.files.workbook.places import column_of, number_rows
 from gbssl.cli.files.workbook.ranges import Growth
-from gbssl.cli.files.workbook.runs import RUN, unwrap_runs, wrap_runs
+from gbssl.cli.files.workbook.runs import RUN, Runs, placeholders
 from gbssl.cli.files.workbook.values import cells_xml, inline_string
 from gbssl.encoding import TEXT
 
@@ -43,8 +43,8 @@ def edit(table: Table, changes: Changes, path: Path) -> None:
         package = open_package(file)
         growth = Growth(package, sheet, table, changes)
         written = [*(place + 1 for place in changes.replaced), *growth.headings]
-        untouched = partial(wrap_runs, columns=min(written, default=1) - 1)
-        batches = Batches(package, sheet.part, "sheetData", untouched)
+        runs = Runs(columns=min(written, default=1) - 1)
+        batches = Batches(package, sheet.part, "sheetData", runs.replace)
         for part in dict.fromkeys(package.archive.namelist()):
             if part in growth.parts:
                 new.writestr(part, serialised(growth.parts[part]))
@@ -52,8 +52,8 @@ def edit(table: Table, changes: Changes, path: Path) -> None:
             is_large = package.archive.getinfo(part).file_size > 2**30
             with new.open(part, "w", force_zip64=is_large) as copy:
                 if part == sheet.part:
-                    rows = _edited_rows(batches, table, changes, growth.headings)
-                    write_behind(copy, map(unwrap_runs, _sheet(sheet.outline, rows)))
+                    rows = _edited_rows(batches, runs, table, changes, growth.headings)
+                    write_behind(copy, map(runs.restore, _sheet(sheet.outline, rows)))
                 else:
                     with package.archive.open(part) as original:
                         shutil.copyfileobj(original, copy)
@@ -84,7 +84,7 @@ def _sheet(outline: Element, batches: Iterator[Element]) -> Iterator[bytes]:
 
 
 def _edited_rows(
-    batches: Batches, table: Table, changes: Changes, headings: dict[int, str]
+    batches: Batches, runs: Runs, table: Table, changes: Changes, headings: dict[int, str]
 ) -> Iterator[Element]:
     columns = {place + 1: column for place, column in changes.replaced.items()}
     columns |= enumerate(changes.added.values(), len(table.columns) + 1)
@@ -93,21 +93,21 @@ def _edited_rows(
         for batch in batches:
             progress.show(batches.done)
             numbers = number_rows(batch, numbers[-1]) or numbers[-1:]
-            rows, run_tag = dict(zip(numbers, batch, strict=False)), sibling_tag(batch, RUN)
+            rows = dict(zip(numbers, batch, strict=False))
             if table.has_header and (header := rows.get(table.first_row - 1)) is not None:
-                _put_headings(header, headings)
+                _put_headings(header, headings, runs)
             if edited := [number for number in rows if number in data_rows]:
                 new = _new_cells(columns, np.array(edited), table.first_row)
                 for number, xml in zip(edited, new, strict=True):
-                    if not _append(row := rows[number], xml, written, run_tag):
-                        _put(row, _parsed(xml, row)[:], written, len(table.columns))
+                    if not _append(row := rows[number], xml, written, runs):
+                        _put(row, _parsed(xml, row), written, len(table.columns))
             yield batch
 
 
-def _parsed(xml: str, like: Element) -> Element:
-    """The children of an element in the namespace of `like`."""
-    parent = etree.tostring(etree.Element(like.tag, nsmap={None: etree.QName(like).namespace}))
-    return etree.fromstring(f"{parent[:-2].decode()}>{xml}</{etree.QName(like).localname}>")
+def _parsed(xml: str, like: Element) -> list[Element]:
+    """Cells in the namespace of `like`."""
+    namespace = saxutils.quoteattr(etree.QName(like).namespace or "")
+    return etree.fromstring(f"<row xmlns={namespace}>{xml}</row>")[:]
 
 
 def _new_cells(columns: dict[int, pa.Array], numbers: np.ndarray, first_row: int) -> list[str]:
@@ -117,30 +117,30 @@ def _new_cells(columns: dict[int, pa.Array], numbers: np.ndarray, first_row: int
     return concatenated(*cells).to_pylist()
 
 
-def _put_headings(row: Element, headings: dict[int, str]) -> None:
+def _put_headings(row: Element, headings: dict[int, str], runs: Runs) -> None:
     """In the style of the last name in the row."""
-    for run in row.findall(sibling_tag(row, RUN)):
-        row[row.index(run) : row.index(run) + 1] = _parsed(run.text, row)[:]
+    for mark in placeholders(row):
+        row[row.index(mark) : row.index(mark) + 1] = _parsed(runs.take(mark).decode(), row)
     xml = (
         f'<c r="{get_column_letter(place)}{row.get("r")}"{inline_string(headings[place])}</c>'
         for place in sorted(headings)
     )
-    cells, style = _parsed("".join(xml), row)[:], row.xpath("string(*[*][last()]/@s)")
+    cells, style = _parsed("".join(xml), row), row.xpath("string(*[*][last()]/@s)")
     for cell in cells if style else ():
         cell.set("s", style)
     if cells:
         _put(row, cells, set(headings), 0)
 
 
-def _append(row: Element, xml: str, columns: set[int], run_tag: str) -> bool:
+def _append(row: Element, xml: str, columns: set[int], runs: Runs) -> bool:
     """`_put` without parsing, if the new cells end the row and have no styles to take over."""
     if row.prefix:
         return False
     old = []
     for cell in reversed(row):
-        if cell.tag != run_tag and not cell.get("r"):
+        if not cell.get("r"):
             return False
-        if cell.tag == run_tag or (column := column_of(cell)) < min(columns):
+        if (column := column_of(cell)) < min(columns):
             break
         if column not in columns or cell.get("s", "0") != "0":
             return False
@@ -148,14 +148,14 @@ def _append(row: Element, xml: str, columns: set[int], run_tag: str) -> bool:
     for cell in old:
         row.remove(cell)
     row.attrib.pop("spans", None)
-    etree.SubElement(row, run_tag).text = etree.CDATA(xml)
+    etree.SubElement(row, row.tag.removesuffix("row") + "c", {RUN: str(runs.hold(xml.encode()))})
     return True
 
 
 def _put(row: Element, cells: list[Element], columns: set[int], styled: int) -> None:
     """Put `cells` in place of those in `columns`. The first `styled` columns keep their styles."""
     row.attrib.pop("spans", None)
-    by_column = {column_of(cell): cell for cell in cells_of(row)}
+    by_column = {column_of(cell): cell for cell in row.iterchildren(sibling_tag(row, "c"))}
     new = {column_of(cell): cell for cell in cells}
     for column in columns & by_column.keys():
         row.remove(old := by_column.pop(column))

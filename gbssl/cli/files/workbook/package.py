@@ -22,7 +22,6 @@ _OPTIONS = {
     "no_network": True,
     "remove_comments": True,
     "remove_pis": True,
-    "strip_cdata": False,
 }
 _CHUNK = 2**20
 _DAMAGE = (

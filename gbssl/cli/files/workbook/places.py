@@ -1,13 +1,11 @@
 """Where cells are. Rows and columns count from 1."""
 
-from collections.abc import Iterator
 from string import digits
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from openpyxl.utils import column_index_from_string, get_column_letter, range_boundaries
 
-from gbssl.cli.files.workbook.package import Element, sibling_tag
-from gbssl.cli.files.workbook.runs import RUN, last_reference
+from gbssl.cli.files.workbook.package import Element
 
 MOST_ROWS, MOST_COLUMNS = 1_048_576, 16_384
 
@@ -33,23 +31,13 @@ class Area(NamedTuple):
 
 
 def column_of(cell: Element) -> int:
-    """A cell with no reference follows the one before it. A run counts as its last cell."""
-    if _reference(cell) is None:
+    """A cell may leave out its reference, and then follows the one before it."""
+    if cell.get("r") is None:
         row, column = cell.getparent(), 0
-        for other in cells_of(row):
-            if _reference(other) is None:
-                other.set("r", f"{get_column_letter(column + 1)}{row.get('r')}")
-            column = column_of(other)
-    return column_index_from_string(_reference(cell).rstrip(digits))
-
-
-def _reference(cell: Element) -> Any:
-    return last_reference(cell.text) if cell.tag.endswith(RUN) else cell.get("r")
-
-
-def cells_of(row: Element) -> Iterator[Element]:
-    """Its cells, and its runs of cells."""
-    return row.iterchildren(sibling_tag(row, "c"), sibling_tag(row, RUN))
+        for other in row.iterchildren(cell.tag):
+            column = column + 1 if other.get("r") is None else column_of(other)
+            other.set("r", f"{get_column_letter(column)}{row.get('r')}")
+    return column_index_from_string(cell.get("r").rstrip(digits))
 
 
 def number_rows(rows: Element, last: int) -> list[int]:

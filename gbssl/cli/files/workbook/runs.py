@@ -1,4 +1,4 @@
-"""Runs of plain cells, which pass through the XML parser as one text each.
+"""Runs of plain cells, which are kept from the XML parser.
 
 A plain cell is blank, or holds one number or the index of a shared string, and is spelled as
 spreadsheet programs spell it. Most cells are plain, and an element for each would take most of the
@@ -6,45 +6,70 @@ time. Whatever the pattern misses, such as a cell cut by a chunk's end, is parse
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import count
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from openpyxl.utils import get_column_letter
 
+from gbssl.cli.files.workbook.package import Element
+
 RUN = "gbssl-run"
-_OPEN, _CLOSE = f"<{RUN}><![CDATA[".encode(), f"]]></{RUN}>".encode()
-_START = '<c r="'
+"""The attribute that numbers a run's placeholder: a blank cell in the place of its last one."""
+_PLACEHOLDER = re.compile(rf'<[^<> ]++(?: r="\w+")? {RUN}="(\d+)"/>'.encode())
+_START, _CDATA = b'<c r="', b"<!["
 _AFTER_COLUMN = r'\d+"(?: s="\d+")?(?: t="\w+")?(?: ?/>|></c>|><v>[-+.\w]+</v></c>)'
 
 
-def wrap_runs(chunks: Iterable[bytes], columns: int | None = None) -> Iterator[bytes]:
-    """A sheet's XML with each run in an element of its own, in all or the first `columns`."""
-    letters = (
-        "[A-Z]+" if columns is None else "|".join(map(get_column_letter, range(1, columns + 1)))
-    )
-    pattern, chunks, last = f"(?:{_START}(?:{letters}){_AFTER_COLUMN})+", iter(chunks), b""
-    for chunk in chunks:
-        if b"<![" in last + chunk:  # in a CDATA section, what looks like a cell is text
-            yield chunk
-            yield from chunks
-            return
-        whole, last = pa.array([chunk], pa.binary()), chunk[-2:]
-        yield pc.replace_substring_regex(whole, pattern, _OPEN + rb"\0" + _CLOSE)[0].as_py()
+class Runs:
+    """The runs that are held back from one pass over a sheet, in all or the first `columns`."""
+
+    def __init__(self, columns: int | None = None) -> None:
+        listed = map(get_column_letter, range(1, (columns or 0) + 1))
+        letters = "[A-Z]+" if columns is None else "|".join(listed)
+        self._pattern = f'(?:<c r="(?:{letters}){_AFTER_COLUMN})+'
+        self._held, self._numbers = dict[int, bytes](), count()
+
+    def replace(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """The XML with a placeholder for each run."""
+        last = b""
+        for chunk in chunks:
+            if _CDATA in last + chunk:  # in such a section, what looks like a cell is text
+                yield chunk
+                yield from chunks
+                return
+            whole, last = pa.array([chunk], pa.binary()), (last + chunk[-2:])[-2:]
+            marked = pc.replace_substring_regex(whole, self._pattern, _CDATA + rb"\0" + _CDATA)
+            pieces = marked[0].as_py().split(_CDATA)
+            pieces[1::2] = map(self._placeholder, pieces[1::2])
+            yield b"".join(pieces)
+
+    def _placeholder(self, run: bytes) -> bytes:
+        start = run.rindex(_START)
+        opening = run[start : run.index(b'"', start + len(_START))]
+        return b'%b" %b="%d"/>' % (opening, RUN.encode(), self.hold(run))
+
+    def hold(self, run: bytes) -> int:
+        """Return the number for its placeholder."""
+        self._held[number := next(self._numbers)] = run
+        return number
+
+    def take(self, placeholder: Element) -> bytes:
+        return self._held.pop(int(placeholder.get(RUN)))
+
+    def restore(self, xml: bytes) -> bytes:
+        return _PLACEHOLDER.sub(lambda match: self._held.pop(int(match[1])), xml)
 
 
-def unwrap_runs(xml: bytes) -> bytes:
-    return xml.replace(_OPEN, b"").replace(_CLOSE, b"")
+def placeholders(element: Element) -> list[Element]:
+    return element.xpath(f".//*[@{RUN}]")
 
 
-def last_reference(run: str) -> str:
-    return run[(start := run.rindex(_START) + len(_START)) : run.index('"', start)]
-
-
-def valued_cells(runs: list[str]) -> tuple[np.ndarray, pa.Array, pa.Array, pa.Array]:
+def valued_cells(runs: list[bytes]) -> tuple[np.ndarray, pa.Array, pa.Array, pa.Array]:
     """For each cell with a value: its run's place, its reference, other attributes and text."""
-    xml = np.frombuffer("".join(runs).encode("ascii"), np.uint8)
+    xml = np.frombuffer(b"".join(runs), np.uint8)
     tags, quotes = np.flatnonzero(xml == ord("<")), np.flatnonzero(xml == ord('"'))
     values = np.flatnonzero(xml[1:][tags] == ord("v"))
     starts, opens, closes = tags[values - 1] + len(_START), tags[values], tags[values + 1]

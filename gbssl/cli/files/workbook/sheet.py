@@ -15,7 +15,7 @@ from gbssl._support import Progress, RefusedFile
 from gbssl.cli.files.limits import MOST_SHEET_CELLS
 from gbssl.cli.files.workbook.package import Batches, Element, Package, sibling_tag
 from gbssl.cli.files.workbook.places import MOST_ROWS, Area, column_of, number_rows
-from gbssl.cli.files.workbook.runs import RUN, kind_and_style, valued_cells, wrap_runs
+from gbssl.cli.files.workbook.runs import Runs, kind_and_style, placeholders, valued_cells
 from gbssl.cli.files.workbook.values import Decoders, rich_text
 
 _TOTAL = re.compile(r"(?:SUM|SUBTOTAL|AVERAGE|COUNTA?)\((?:\d+,)?([A-Z]+)\d+:\1\d+\)")
@@ -47,13 +47,15 @@ class Sheet:
 
 def scan(package: Package, sheet: Sheet, decoders: Decoders, last: int = MOST_ROWS) -> np.ndarray:
     """The values (rows, columns) from A1 to row `last`. A whole pass also fills in `sheet`."""
-    batches, parts, numbers = Batches(package, sheet.part, "sheetData", wrap_runs), [], [0]
+    runs, parts, numbers = Runs(), [], [0]
+    batches = Batches(package, sheet.part, "sheetData", runs.replace)
     height = width = 0
     with Progress("Reading", batches.size) as progress:
         for batch in batches:
             progress.show(batches.done)
             numbers = number_rows(batch, numbers[-1]) or numbers[-1:]
-            for rows, references, values in _values(batch, decoders), _run_values(batch, decoders):
+            found = _values(batch, decoders), _run_values(batch, runs, decoders)
+            for rows, references, values in found:
                 kept = (rows <= last) & is_value(values)
                 rows, columns = rows[kept], _columns(references)[kept]
                 parts.append((rows, columns, values[kept]))
@@ -65,6 +67,8 @@ def scan(package: Package, sheet: Sheet, decoders: Decoders, last: int = MOST_RO
                 break
     if last == MOST_ROWS:
         sheet.outline = batches.root
+        if placeholders(sheet.outline):
+            raise ValueError("it has cells outside its rows")
         _note_tables(package, sheet)
     grid = np.empty((height, width), object, order="F")  # it is read by columns
     for rows, columns, values in parts:
@@ -93,16 +97,18 @@ def _values(batch: Element, decoders: Decoders) -> tuple[np.ndarray, pa.Array, n
     )
 
 
-def _run_values(batch: Element, decoders: Decoders) -> tuple[np.ndarray, pa.Array, np.ndarray]:
+def _run_values(
+    batch: Element, runs: Runs, decoders: Decoders
+) -> tuple[np.ndarray, pa.Array, np.ndarray]:
     """The same within runs."""
-    runs = batch.findall(f"*/{sibling_tag(batch, RUN)}")
-    places, references, attributes, texts = valued_cells([run.text for run in runs])
+    marks = placeholders(batch)
+    places, references, attributes, texts = valued_cells([runs.take(mark) for mark in marks])
     groups, values = attributes.dictionary_encode(), np.empty(len(texts), object)
     order = np.argsort(codes := groups.indices.to_numpy(), stable=True)
     members = np.split(order, np.bincount(codes).cumsum())
     for named, cells in zip(groups.dictionary.to_pylist(), members, strict=False):
         values[cells] = _mapped(decoders[kind_and_style(named)], texts.take(cells), object)
-    rows = np.array([int(run.getparent().get("r")) for run in runs], np.int32)
+    rows = np.array([int(mark.getparent().attrib["r"]) for mark in marks], np.int32)
     return rows[places], references, values
 
 
