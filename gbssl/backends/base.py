@@ -212,6 +212,10 @@ class Backend(ABC):
         parts = spans(block.shape[0], min(height, 2048))
         return xp.concatenate([multiply(block[part], listed[part]) for part in parts])
 
+    def picked_product(self, block: Array | Sparse, matrix: Array, listed: Array) -> Array:
+        """Of `block @ matrix`, the columns that each row lists. A column-major matrix is best."""
+        return self.xp.take_along_axis(block @ matrix, listed, axis=1)
+
     def pruned_product(
         self, left: Sparse, right: Sparse, add: Sparse | None, share: float, enough: int
     ) -> Sparse:

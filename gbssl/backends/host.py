@@ -82,6 +82,12 @@ class HostBackend(Backend):
             return kernels.listed_dots(_arrays(block), _arrays(matrix), listed, zeros)
         return super().listed_dots(block, matrix, listed)
 
+    def picked_product(self, block: Array | Sparse, matrix: Array, listed: Array) -> Array:
+        if not isinstance(block, np.ndarray):
+            return super().picked_product(block, matrix, listed)
+        arrays = map(np.ascontiguousarray, (block, matrix.T, listed))
+        return compiled().picked_product(*arrays)
+
     def pruned_product(
         self, left: Sparse, right: Sparse, add: Sparse | None, share: float, enough: int
     ) -> Sparse:

@@ -4,6 +4,7 @@ Loading them takes about half a second, so only large jobs do. They release the 
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,11 +28,14 @@ _WALKS = 16
 _HALF = np.uint64(32)
 
 
-def _kernel(function: Callable[..., Any]) -> Any:
+def _kernel(function: Callable[..., Any], **options: Any) -> Any:
     try:
-        return njit(function, nogil=True, cache=True)
+        return njit(function, nogil=True, cache=True, **options)
     except RuntimeError:  # no folder can be written to
-        return njit(function, nogil=True)
+        return njit(function, nogil=True, **options)
+
+
+_summing_kernel = partial(_kernel, fastmath={"reassoc", "contract"})  # sums in vector lanes
 
 
 @_kernel
@@ -133,6 +137,19 @@ def listed_dots(block: Any, matrix: Any, listed: Array, dense: Array) -> Array:
                 dots[row, place] = total
         for entry in range(indptr[row], indptr[row + 1]):
             dense[indices[entry]] = 0
+    return dots
+
+
+@_summing_kernel
+def picked_product(block: Array, columns: Array, listed: Array) -> Array:
+    """`Backend.picked_product`, with the matrix transposed."""
+    dots = np.empty(listed.shape, block.dtype)
+    for row in range(len(listed)):
+        for place, other in enumerate(listed[row]):
+            total = block.dtype.type(0)
+            for inner in range(block.shape[1]):
+                total += block[row, inner] * columns[other, inner]
+            dots[row, place] = total
     return dots
 
 

@@ -68,6 +68,15 @@ def test_sparse_times_sparse(twins):
     np.testing.assert_allclose(HOST.dense_product(left, right), expected, atol=1e-14)
 
 
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sp.csr_array])
+def test_picked_product(form):
+    block, matrix = rng().normal(size=(30, 37)), rng(1).normal(size=(37, 20))
+    listed = rng().integers(0, 20, (30, 6))
+    expected = [[row @ matrix[:, j] for j in own] for row, own in zip(block, listed, strict=True)]
+    found = HOST.picked_product(form(block), matrix, listed)
+    np.testing.assert_allclose(found, expected, atol=1e-13)
+
+
 def test_listed_dots(twins):
     block, matrix, listed = ragged(30, 50, 0), ragged(20, 50, 2), rng().integers(-1, 20, (30, 6))
     expected = np.take_along_axis(block.toarray() @ matrix.toarray().T, listed, 1) * (listed >= 0)

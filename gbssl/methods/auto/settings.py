@@ -17,7 +17,7 @@ class Pooling(NamedTuple):
     """No class scores more than this below the best, so that no model has a veto."""
     least_information: float
     """The nats a row that it must add on held-out labels to be worth running on all rows.
-    On plain data all models add little, and all run."""
+    On plain data all models of the features add little, and all run."""
     replaces: float = 0.0
     """The share of the other models' weights that it takes over, because it repeats them."""
     plain: float = 1.0

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -68,6 +68,8 @@ class Task:
     """The user's (n, c) probabilities, on the host."""
     support: Array = None
     """The label mass in each row, with a mean of 1."""
+    ridge: Any = None
+    """The model that was fitted to choose the candidates, if any."""
 
     @cached_property
     def counts(self) -> np.ndarray:

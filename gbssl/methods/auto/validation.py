@@ -177,7 +177,8 @@ class _Fitter:
             found, information, _ = self._posterior(usual, spread)
             weights = dict(zip(usual, found.T, strict=True))
             for model in models:
-                least = getattr(self.settings, model.name).least_information * (1 - self.plain[0])
+                least = getattr(self.settings, model.name).least_information
+                least *= 1 if model.on_graph else 1 - self.plain[0]
                 if information[list(usual).index(model.name)] < least and len(weights) > 1:
                     del weights[model.name]
         paying = tuple(model for model in models if model.name in weights)

@@ -7,9 +7,14 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 
 from gbssl.backends import Array, Backend, move
-from gbssl.methods.auto.candidates import Candidates
 from gbssl.methods.auto.task import Task
 from gbssl.neighbors import Points
+
+
+class Scorer(Protocol):
+    """The (r, c) log scores of a slice of points, or those of their (r, m) `codes` alone."""
+
+    def __call__(self, points: Points, rows: slice, codes: Array = None) -> Array: ...
 
 
 class Predictor(Protocol):
@@ -22,8 +27,7 @@ class Predictor(Protocol):
     def row_cost(self) -> int:
         """About how many numbers it holds at once for each row."""
 
-    def on(self, backend: Backend) -> Callable[[Points, slice], Array]:
-        """A function that gives the (r, c) log scores of a slice of points."""
+    def on(self, backend: Backend) -> Scorer: ...
 
 
 class Scores(NamedTuple):
@@ -56,12 +60,12 @@ def predicted(predictor: Predictor, task: Task) -> Scores:
 
 
 def _table(predictor: Predictor, classes: int, points: Points, codes: Array = None) -> Array:
-    backend, candidates = points.backend, Candidates(classes, codes)
+    backend = points.backend
     score, width = predictor.on(backend), classes if codes is None else codes.shape[1]
     table = backend.xp.empty((len(points), width), dtype=np.float32)
 
     def fill(rows: slice) -> None:
-        table[rows] = candidates[rows].pick(score(points, rows))
+        table[rows] = score(points, rows, None if codes is None else codes[rows])
 
     backend.map(fill, backend.chunks(len(points), max(points.row_cost, predictor.row_cost)))
     return table

@@ -78,8 +78,8 @@ def _gaussian_log_likelihoods(
     The (c, d) means of the classes may be `known` from more rows than these.
     """
     sizes, count = weights.sum(axis=0, dtype=np.float64) + 1e-9, X.shape[1]
-    centre = weights.sum(axis=1) @ X / sizes.sum()
-    X = (X - centre).astype(np.float32)
+    centre = (weights.sum(axis=1) @ X / sizes.sum()).astype(X.dtype)
+    X = (X - centre).astype(np.float32, copy=False)
     sums = weights.T @ X
     total = ((X * weights.sum(axis=1)[:, None]).T @ X) / sizes.sum()
     means = sums / sizes[:, None]

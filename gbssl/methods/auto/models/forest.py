@@ -1,6 +1,5 @@
 """A random forest, for tables in which a few columns decide. scikit-learn grows the trees."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,7 +9,8 @@ lazy from sklearn.tree import DecisionTreeRegressor
 
 from gbssl._support import check_indices, stored
 from gbssl.backends import HOST, Array, Backend, Trees, as_dense, to_host
-from gbssl.methods.auto.models.base import Scores, predicted
+from gbssl.methods.auto.candidates import Candidates
+from gbssl.methods.auto.models.base import Scorer, Scores, predicted
 from gbssl.methods.auto.task import Task
 from gbssl.neighbors import Points
 
@@ -52,15 +52,15 @@ class Forest:
     def row_cost(self) -> int:
         return max(4 * len(self.roots), len(self.offsets))
 
-    def on(self, backend: Backend) -> Callable[[Points, slice], Array]:
+    def on(self, backend: Backend) -> Scorer:
         parts = self.roots, self.features, self.thresholds, self.children.ravel(), self.codes
         trees = Trees(*map(backend.upload, parts))
         columns, offsets = backend.upload(self.columns), backend.upload(self.offsets)
 
-        def score(points: Points, rows: slice) -> Array:
+        def score(points: Points, rows: slice, codes: Array = None) -> Array:
             votes = backend.votes(trees, points.in_columns(rows, columns), len(self.offsets))
             shares = votes.astype(np.float32) / len(self.roots)
-            return backend.xp.log(shares + self.smoothing) + offsets
+            return Candidates(0, codes).pick(backend.xp.log(shares + self.smoothing) + offsets)
 
         return score
 

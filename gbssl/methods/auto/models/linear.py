@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import numpy as np
 
 from gbssl._support import stored
 from gbssl.backends import Array, Backend, Sparse
+from gbssl.methods.auto.models.base import Scorer
 from gbssl.neighbors import Points
 
 _LARGEST = 1e15  # deviations. A wild cell is cut to this, which keeps its products finite
@@ -58,16 +60,22 @@ class LinearModel:
     def row_cost(self) -> int:
         return len(self.intercepts) // 4  # a product needs many rows at once to be fast
 
-    def on(self, backend: Backend) -> Callable[[Points, slice], Array]:
+    def on(self, backend: Backend) -> Scorer:
         scaled, coefficients = self.scaling.on(backend), backend.upload(self.coefficients)
         shift = (self.scaling.centre * self.scaling.scale) @ self.coefficients
         intercepts = backend.upload(
             np.array([self.intercepts, self.intercepts - shift], np.float32)
         )
 
-        def score(points: Points, rows: slice) -> Array:
-            scores = scaled(points, rows) @ coefficients
-            scores += intercepts[int(points.is_sparse)]
+        by_class = cache(lambda: backend.xp.asfortranarray(coefficients))
+
+        def score(points: Points, rows: slice, codes: Array = None) -> Array:
+            block, offsets = scaled(points, rows), intercepts[int(points.is_sparse)]
+            if codes is not None:
+                matrix = coefficients if points.is_sparse else by_class()
+                return backend.picked_product(block, matrix, codes) + offsets.take(codes)
+            scores = block @ coefficients
+            scores += offsets
             return scores
 
         return score

@@ -12,7 +12,7 @@ from gbssl.methods.auto.task import Task
 
 
 def scores(task: Task, proba: Array) -> Scores | None:
-    model = fit(task)
+    model = task.ridge or fit(task)
     return predicted(model, task) if model else None
 
 
