@@ -213,7 +213,7 @@ class Result:
         With `label`, they are drawn among the rows predicted as that class, for `accept` with the
         same `label`.
         """
-        rows = np.setdiff1d(np.flatnonzero(self._labelled_as(label)), self._given.rows)
+        rows = np.flatnonzero(self._labelled_as(label) & ~to_host(self.given))
         # A stream of its own: the user may well have picked rows with the same seed.
         shuffled = np.random.default_rng([check_count("seed", seed, least=0), 1]).permutation(rows)
         return self._deliver(shuffled[: check_count("m", m)])

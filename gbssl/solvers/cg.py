@@ -1,6 +1,7 @@
 """Conjugate gradients on the symmetric form, all columns in one product."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from gbssl.backends import Array
@@ -10,7 +11,13 @@ from gbssl.solvers.transition import Transition
 
 
 def conjugate_gradients(system: System, sources: Array, monitor: Monitor, *, dtype: Any) -> Array:
-    transition, backend = system.transition, system.transition.backend
+    return system.transition.grouped(partial(_iterate, system.alpha, monitor, dtype), sources)
+
+
+def _iterate(
+    alpha: float, monitor: Monitor, dtype: Any, transition: Transition, sources: Array
+) -> Array:
+    backend = transition.backend
     xp, step = backend.xp, transition.symmetric_step(dtype)
     residual, restore = symmetric_sources(transition, sources, dtype)
     monitor.start(residual)
@@ -18,7 +25,7 @@ def conjugate_gradients(system: System, sources: Array, monitor: Monitor, *, dty
     squares = backend.column_dots(residual, residual)
     image = None
     while True:
-        image = step(direction, -system.alpha, direction, spare=image)
+        image = step(direction, -alpha, direction, spare=image)
         length = safe_ratio(squares, backend.column_dots(direction, image), xp)
         backend.add_scaled(solution, length, direction, out=solution)
         backend.add_scaled(residual, -length, image, out=residual)
