@@ -136,7 +136,9 @@ class _Shards:
                 tasks.append(self._serving(shard, rows, probes[shard], turn.start == 0))
                 sent += len(rows)
         parts = keep_in_waves(tasks, sent * self.blocks.row_bytes)
-        return Found(parts, [slice(0, n)] * len(parts), self.k, "approximate")
+        return Found(
+            parts, [slice(0, n)] * len(parts), self.k, "approximate", cell_ids=self.cell_ids
+        )
 
     def _serving(self, shard: int, rows: np.ndarray, probes: Delayed, is_first: bool) -> Delayed:
         cell_ids = np.where(self.owners[self.cell_ids[rows]] == shard, self.cell_ids[rows], -1)

@@ -48,7 +48,11 @@ class BlockEdges:
 
     backend: Backend = HOST
 
-    def __init__(self, strips: Blocks, directed: bool, k: int, whole: bool = False) -> None:
+    def __init__(
+        self, strips: Blocks, directed: bool, k: int, whole: bool = False, groups: Array = None
+    ) -> None:
+        """`groups` are as in `LocalTransition`."""
+        self._groups = groups
         self.strips, self.directed, self.k, self.is_whole = strips, directed, k, whole
         self.size, self.site = strips.shape[0], (strips.backend, whole)
 
@@ -67,7 +71,7 @@ class BlockEdges:
         if whole and len(strips.parts) > 1:
             parts = keep([task(stacked, strips.parts)])
             strips = replace(strips, parts=parts, starts=strips.starts[[0, -1]])
-        return BlockEdges(strips, self.directed, self.k, whole)
+        return BlockEdges(strips, self.directed, self.k, whole, self._groups)
 
     @cached_property
     def place(self) -> str:
@@ -91,7 +95,7 @@ class BlockEdges:
     @cached_property
     def transition(self) -> BlockTransition:
         kind = WorkerTransition if self.is_whole else BlockTransition
-        return kind(self.strips, symmetric=not self.directed)
+        return kind(self.strips, symmetric=not self.directed, groups=self._groups)
 
     def _on_whole(self, function: Callable[[LocalEdges], np.ndarray]) -> np.ndarray:
         return compute(task(_on_local, function, self.strips.parts[0], self.directed))[0]

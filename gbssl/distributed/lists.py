@@ -29,6 +29,7 @@ class Found(NamedTuple):
     k: int
     search: str = "exact"
     recall: float = 1.0
+    cell_ids: np.ndarray | None = None
 
     def lists_of(self, rows: np.ndarray) -> Delayed:
         """The final `Lists` of some ascending rows."""

@@ -61,7 +61,11 @@ def nearest_among(
             own = slice(*np.searchsorted(given.rows, [strip.start, strip.stop]))
             lists.append(Lists(*(table[own] for table in given)))
         parts.append(task(partial(_laid_out, strip, k), lists))
-    return NeighborLists(keep(parts), strips, found.search, found.recall, task, compute)
+    cell_ids = None
+    if found.cell_ids is not None:
+        cell_ids = np.zeros(n, np.int32)
+        cell_ids[rows] = found.cell_ids
+    return NeighborLists(keep(parts), strips, found.search, found.recall, task, compute, cell_ids)
 
 
 def _renumbered(lists: Lists, numbers: np.ndarray | None) -> Lists:

@@ -61,7 +61,8 @@ class BlockSpace(Space):
         k = min(self.recipe.k, self.size)
         row_bytes = int(EDGES_A_NEIGHBOR * k * (4 + self.dtype.itemsize))
         strips = self._strips(lists, keep(weights), self.size, self.dtype)
-        return BlockEdges(replace(strips, row_bytes=row_bytes, is_kept=True), self.directed, k)
+        strips = replace(strips, row_bytes=row_bytes, is_kept=True)
+        return BlockEdges(strips, self.directed, k, groups=lists.cell_ids)
 
     def check_solver(self, classes: int, solver: str) -> None:
         solves_on_one_worker(self.size, self.recipe.k, classes, solver)

@@ -53,11 +53,13 @@ class BlockTransition:
 
     backend: Backend = HOST
 
-    def __init__(self, weights: Blocks, symmetric: bool, degrees: np.ndarray | None = None) -> None:
+    def __init__(
+        self, weights: Blocks, symmetric: bool, degrees: Array = None, groups: Array = None
+    ) -> None:
         self.strips, self.symmetric, self.size = weights, symmetric, weights.shape[0]
         if degrees is None:
             degrees = np.concatenate(compute(*(task(_degrees, part) for part in weights.parts)))
-        self.degrees, self.roots = degrees, np.sqrt(degrees)
+        self.degrees, self.roots, self._groups = degrees, np.sqrt(degrees), groups
         self._symmetric_products: dict[Any, Product] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -126,7 +128,8 @@ class WorkerTransition(BlockTransition):
 
     @cached_property
     def _held(self) -> Delayed:
-        return keep([task(_Held, self.strips.parts[0], self.symmetric, self.degrees)])[0]
+        data = self.strips.parts[0], self.symmetric, self.degrees, self._groups
+        return keep([task(_Held, *data)])[0]
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """`function(held, transition, *arguments)` on the worker."""
@@ -141,9 +144,6 @@ class WorkerTransition(BlockTransition):
     @cached_property
     def step(self) -> Product:
         return lambda block, scale=1.0, add=None, spare=None: self.run(_step, block, scale, add)
-
-    def grouped(self, function: Callable[[Any, Array], Array], block: Array) -> Array:
-        return function(self, block)
 
     def solver(self, prepare: Callable[..., Any], system: System, options: SolverOptions) -> Solver:
         return partial(self.call, _solve, system.alpha, system.rooted, options)
@@ -204,12 +204,13 @@ def _multiply(backend: Backend, held: _Held, sent: Any, scale: float) -> np.ndar
 
 
 def _call(function: Callable[..., Any], backend: Backend, held: _Held, sent: list[Any]) -> Any:
-    weights, symmetric, degrees = held.data
-    transition = held.made(
-        "transition",
-        backend,
-        lambda: LocalTransition(backend.upload(weights), symmetric, backend.upload(degrees)),
-    )
+    weights, symmetric, *by_row = held.data
+
+    def make() -> LocalTransition:
+        degrees, groups = (None if each is None else backend.upload(each) for each in by_row)
+        return LocalTransition(backend.upload(weights), symmetric, degrees, groups)
+
+    transition = held.made("transition", backend, make)
     return function(held, transition, *(_unpacked(backend, each) for each in sent))
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from operator import call
 from typing import Any, NamedTuple
 
-from gbssl.backends import HOST, Sparse
+from gbssl.backends import HOST, Array, Sparse
 from gbssl.graph.csr import symmetrized
 from gbssl.neighbors import Neighbors
 
@@ -26,6 +26,8 @@ class NeighborLists(NamedTuple):
     recall: float
     task: Callable[..., Pending] = call
     compute: Callable[..., tuple[Any, ...]] = _computed
+    cell_ids: Array = None
+    """Each row's cell, if the search drew any. A solve is faster with the rows in their order."""
 
     @classmethod
     def of(cls, found: Neighbors) -> NeighborLists:

@@ -200,7 +200,8 @@ class LocalSpace(Space):
         if (count := len(self.points)) < 2:
             none = xp.full((count, 1), -1, dtype=np.int32), xp.full((count, 1), np.inf)
             return NeighborLists.of(Neighbors(*none))
-        return NeighborLists.of(self.index.others())
+        lists, cell_ids = NeighborLists.of(self.index.others()), self.index.cell_ids
+        return lists if cell_ids is None else lists._replace(cell_ids=cell_ids[self.copies.groups])
 
     def knn(self) -> tuple[Array, Array]:
         found, home = self._nearest_others(), self.features.home
@@ -212,9 +213,7 @@ class LocalSpace(Space):
         return [lnp_weights(self.raw, self.raw, indices, indices, self.size, self.dtype)]
 
     def edges(self, lists: NeighborLists, weights: list[Pending]) -> Edges:
-        cell_ids = self.index.cell_ids if self.recipe.is_adaptive else None
-        cell_ids = None if cell_ids is None else cell_ids[self.copies.groups]
-        return LocalEdges(weights[0], self.directed, cell_ids)
+        return LocalEdges(weights[0], self.directed, lists.cell_ids)
 
     def check_solver(self, classes: int, solver: str) -> None:
         """On one machine, all can."""
