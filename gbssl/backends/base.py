@@ -225,11 +225,16 @@ class Backend(ABC):
 
     def pruned(self, matrix: Sparse, share: float) -> Sparse:
         """The positive entries that are over a `share` of their row's largest."""
-        xp, peaks = self.xp, self.xp.zeros(matrix.shape[0], dtype=matrix.dtype)
-        xp.maximum.at(peaks, self.entry_rows(matrix), matrix.data)
-        kept = xp.flatnonzero(matrix.data > self.per_entry(matrix, share * peaks))
+        xp = self.xp
+        kept = xp.flatnonzero(matrix.data > share * self.entry_peaks(matrix))
         starts = xp.searchsorted(kept, matrix.indptr.astype(kept.dtype))
         return self.csr(matrix.data[kept], matrix.indices[kept], starts, matrix.shape)
+
+    def entry_peaks(self, matrix: Sparse) -> Array:
+        """For each stored entry, the largest in its row, or 0 if that is more."""
+        peaks, rows = self.xp.zeros(matrix.shape[0], dtype=matrix.dtype), self.entry_rows(matrix)
+        self.xp.maximum.at(peaks, rows, matrix.data)
+        return peaks[rows]
 
     def _running_terms(self, left: Sparse, right: Sparse) -> Array:
         """How many terms of a product come before each entry of `left`, and the total."""

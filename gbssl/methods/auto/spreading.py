@@ -69,11 +69,14 @@ def _spread_sparsely(method: Diffusion, task: Task) -> tuple[Task, Outcome]:
 def _shortlist(linear: Predictor | None, count: int, points: Points | None, mass: Sparse) -> Array:
     """The classes that the diffusion and the linear model favour most, on a like scale."""
     backend = backend_of(mass)
-    score, (n, classes) = linear and linear.on(backend), mass.shape
-    tie_break = backend.xp.arange(classes, dtype=np.float32) * (1e-3 / classes)
+    xp, score, (n, classes) = backend.xp, linear and linear.on(backend), mass.shape
+    tie_break = xp.arange(classes, dtype=np.float32) * (1e-3 / classes)
 
     def best(rows: slice) -> Array:
-        block = score(points, rows) if score and points else tie_break
-        return best_columns(block + _with_unit_peaks(mass[rows].toarray()), count)
+        own = mass[rows]
+        block = score(points, rows) if score and points else xp.tile(tie_break, (own.shape[0], 1))
+        shares = own.data / xp.maximum(backend.entry_peaks(own), np.finfo(own.dtype).tiny)
+        block[backend.entry_rows(own), own.indices] += shares
+        return best_columns(block, count)
 
-    return backend.xp.concatenate(backend.map(best, backend.chunks(n, classes)))
+    return xp.concatenate(backend.map(best, backend.chunks(n, classes)))

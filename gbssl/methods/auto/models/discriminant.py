@@ -81,7 +81,8 @@ def _gaussian_log_likelihoods(
     centre = (weights.sum(axis=1) @ X / sizes.sum()).astype(X.dtype)
     X = (X - centre).astype(np.float32, copy=False)
     sums = weights.T @ X
-    total = ((X * weights.sum(axis=1)[:, None]).T @ X) / sizes.sum()
+    X *= np.sqrt(weights.sum(axis=1))[:, None]
+    total = X.T @ X / sizes.sum()
     means = sums / sizes[:, None]
     within = total - sums.T @ means / sizes.sum()
     ridge = _RIDGE * max(np.trace(within), 0) + 1e-5 * np.trace(total) + 1e-30

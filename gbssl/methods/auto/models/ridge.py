@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 lazy from scipy.sparse.linalg import LinearOperator, cg
 
-from gbssl.backends import Array, to_host
+from gbssl.backends import Array, as_dense, to_host
 from gbssl.methods.auto.models.base import Scores, predicted
 from gbssl.methods.auto.models.linear import LinearModel, Scaling
 from gbssl.methods.auto.task import Task
@@ -42,14 +42,19 @@ def fit(task: Task, reads: Literal["raw", "points"] | None = None) -> LinearMode
         """Z' W (targets - their mean), in which centring Z too would change nothing."""
         targets -= weights @ targets / len(rows)
         targets *= weights[:, None]
-        return (transposed @ targets).ravel()
+        return transposed @ targets
+
+    # With no more columns than classes, the normal matrix costs less than one step without it.
+    gram = correlate(as_dense(Z).copy()) if len(used) <= classes else None
 
     def normal_product(flat: np.ndarray) -> np.ndarray:
-        return correlate(Z @ flat.reshape(shape)) + task.settings.ridge_penalty * flat
+        block = flat.reshape(shape)
+        product = correlate(Z @ block) if gram is None else gram @ block
+        return product.ravel() + task.settings.ridge_penalty * flat
 
     normal = LinearOperator((len(used) * classes,) * 2, normal_product, dtype=np.float32)
     one_hot = (codes[:, None] == np.arange(classes)).astype(np.float32)
-    solution = cg(normal, correlate(one_hot), rtol=1e-3, maxiter=100)[0].reshape(shape)
+    solution = cg(normal, correlate(one_hot).ravel(), rtol=1e-3, maxiter=100)[0].reshape(shape)
     # The fit shrinks with the number of classes, so scale the labels' own scores to a mean of 1.
     fitted = Z @ solution - mean @ solution
     coefficients = np.zeros((len(scale), classes), np.float32)
