@@ -120,7 +120,9 @@ def test_a_small_job_loads_no_compiler():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
 
 
-def test_rows_in_the_order_of_their_cells_give_the_same_scores(monkeypatch):
+@pytest.mark.parametrize("block_columns", [HOST.block_cg_columns, range(0)], ids=["block", "plain"])
+def test_rows_in_the_order_of_their_cells_give_the_same_scores(monkeypatch, block_columns):
+    monkeypatch.setattr(HOST, "block_cg_columns", block_columns)
     monkeypatch.setattr(HOST, "kd_tree", None)
     X, _, y = blobs(n=6000, labelled=30)
     graph = gbssl.knn_graph(X, search="approximate")

@@ -18,6 +18,7 @@ from benchmarks.synthetic import manifold
 from gbssl.backends import HOST
 from gbssl.distributed import cluster
 from gbssl.methods.auto import pipeline
+from gbssl.solvers import LocalTransition
 from tests.distributed.cases import chain, labelled, uneven
 
 
@@ -159,6 +160,22 @@ def test_approximate_search_finds_what_it_reports(backend):
     assert origin.search == "approximate"
     assert origin.recall >= 0.98
     assert true_recall(X, indices, np.arange(0, 12_000, 30)) >= 0.98
+
+
+def test_a_worker_solves_with_the_rows_in_the_order_of_their_cells(monkeypatch):
+    X, truth = manifold(6000, 16, 5, hidden=8)
+    X[100], y = X[0], np.where(np.arange(6000) < 30, truth, -1)
+    graph = gbssl.knn_graph(uneven(X), search="approximate")
+    plain, orders = gbssl.propagate(graph, y, method="lgc"), []
+    renumber = LocalTransition._renumbered.func
+    monkeypatch.setattr(type(HOST), "chunk_elements", 4096)
+    spy = property(lambda self: orders.append(renumber(self)) or orders[-1])
+    monkeypatch.setattr(LocalTransition, "_renumbered", spy)
+    assert_same(gbssl.propagate(graph, y, method="lgc"), plain)
+    near = [
+        np.median(abs(w.tocoo().row - w.indices)) for w in (orders[0][0].weights, graph.weights)
+    ]
+    assert 4 * near[0] < near[1]
 
 
 def test_without_room_the_shuffle_runs_in_waves(monkeypatch):

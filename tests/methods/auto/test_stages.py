@@ -85,15 +85,17 @@ def test_a_series_that_prunes_nothing_is_the_neumann_series():
     np.testing.assert_allclose(found.toarray(), expected, rtol=1e-5)
 
 
+@pytest.mark.parametrize("width", [3, 40])
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
-def test_the_ridge_model_is_ridge_regression(form):
-    X, _, y = blobs(n=300, d=40, labelled=9, spread=0.3)
-    X = X * np.arange(1, 41) + 100
-    Z = (X - X.mean(axis=0)) / X.std(axis=0) / 40**0.5
+def test_the_ridge_model_is_ridge_regression(form, width):
+    X, _, y = blobs(n=300, d=width, labelled=9, spread=0.3)
+    X = X * np.arange(1, width + 1) + 100
+    Z = (X - X.mean(axis=0)) / X.std(axis=0) / width**0.5
     expected = Ridge(SETTINGS.ridge_penalty).fit(Z[:9], np.eye(3)[y[:9]]).predict(Z)
     expected -= expected.max(axis=1, keepdims=True)
     member = gbssl.propagate(form(X), y)._outcome.pooled.members["ridge"]
-    factor = np.median(member.table.min(axis=1) / expected.min(axis=1))
+    unclipped = (member.table > -member.floor) & (expected < 0)
+    factor = np.median(member.table[unclipped] / expected[unclipped])
     np.testing.assert_allclose(
         member.table, np.maximum(factor * expected, -member.floor), atol=0.01
     )
