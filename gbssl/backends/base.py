@@ -246,6 +246,12 @@ class Backend(ABC):
         """`left.T @ right` for a chunk of rows, without the drift of a long float32 sum."""
         return left.T @ right
 
+    def centre_rows(
+        self, values: Array, rows: Array, origins: Array, sign: int, out: Array
+    ) -> bool:
+        """`out[..., :d] = sign * (values[rows] - origins)` in one pass, or False if it cannot."""
+        return False
+
     def row_dots(self, left: Array, right: Array) -> Array:
         """Dot products along the last axis."""
         return (left * right).sum(axis=-1)

@@ -108,10 +108,24 @@ class HostBackend(Backend):
         self.map(add_up, self.chunks(len(filled), matrix.nnz // max(len(filled), 1) // 4))
         return sums
 
+    def centre_rows(
+        self, values: Array, rows: Array, origins: Array, sign: int, out: Array
+    ) -> bool:
+        is_packed = values.flags.c_contiguous and values.flags.aligned and out.flags.c_contiguous
+        suits = is_packed and values.dtype == origins.dtype == out.dtype == np.float32
+        if not (suits and origins.size == values.shape[1] and (kernels := compiled_if_due(0))):
+            return False
+        places, flat = rows.astype(np.intp).ravel(), out.reshape(-1, out.shape[-1])
+        kernels.centre_rows(values, places, origins.ravel(), np.float32(sign), flat)
+        return True
+
     def row_dots(self, left: Array, right: Array) -> Array:
         return np.vecdot(left, right)
 
     def row_peaks(self, block: Array) -> Array:
+        is_short = 0 < block.shape[1] <= _FOLD and block.dtype in (np.float32, np.float64)
+        if is_short and block.flags.c_contiguous and (kernels := compiled_if_due(0)):
+            return kernels.row_peaks(block)
         return block[np.arange(len(block)), block.argmax(axis=1)]  # max is slower on short rows
 
     def column_dots(self, left: Array, right: Array) -> Array:

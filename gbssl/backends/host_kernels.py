@@ -140,6 +140,31 @@ def listed_dots(block: Any, matrix: Any, listed: Array, dense: Array) -> Array:
     return dots
 
 
+@_kernel
+def row_peaks(block: Array) -> Array:
+    """`Backend.row_peaks`."""
+    peaks = np.empty(len(block), block.dtype)
+    for row in range(len(block)):
+        peak = block[row, 0]
+        for column in range(1, block.shape[1]):
+            peak = np.maximum(peak, block[row, column])
+        peaks[row] = peak
+    return peaks
+
+
+@_kernel
+def centre_rows(values: Array, rows: Array, origin: Array, sign: float, out: Array) -> None:
+    """`Backend.centre_rows`, for one origin."""
+    width = len(origin)
+    for place, row in enumerate(rows):
+        ahead = rows[min(place + 12, len(rows) - 1)] * width
+        for column in range(0, min(width, 128) + 15, 16):  # the cache lines where a row begins
+            prefetch(values, ahead + column)
+        source, target = values[row], out[place]
+        for column in range(width):
+            target[column] = sign * source[column] - sign * origin[column]
+
+
 @_summing_kernel
 def picked_product(block: Array, columns: Array, listed: Array) -> Array:
     """`Backend.picked_product`, with the matrix transposed."""

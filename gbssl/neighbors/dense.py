@@ -124,12 +124,19 @@ class DensePoints(Points):
         halves, frame = xp.empty(rows.shape, dtype=dtype), frame[..., None, :]
         step_width = 2 * self.width * math.prod(rows.shape[:-1])
         for part in backend.chunks(rows.shape[-1], step_width):  # each stays in the cache
-            block = self.dense(rows[..., part], dtype)
-            block = xp.subtract(*((block, frame) if left else (frame, block)), out=block)
-            halves[..., part], panel[..., part, :-2] = _squares(block), block
+            self._centre(rows[..., part], frame, 1 if left else -1, panel[..., part, :])
+            halves[..., part] = _squares(panel[..., part, :-2])
         halves /= 2
         panel[..., -2 + left], panel[..., -1 - left] = 1, halves
         return panel, halves
+
+    def _centre(self, rows: Array, frame: Array, sign: int, out: Array) -> None:
+        backend, is_stored = self.backend, self.scale == 1 and self.lengths is None
+        if not (
+            is_stored and backend.centre_rows(self.values, self._source(rows), frame, sign, out)
+        ):
+            pair = self.dense(rows, out.dtype), frame
+            backend.xp.subtract(*pair[::sign], out=out[..., :-2])
 
     def bounds(self, left: Array, right: Array) -> Array:
         return _in_parts(lambda part: left[:, part] @ right[:, part].T, left.shape[1])

@@ -11,6 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import gbssl
 from gbssl.backends import HOST, Backend, Trees, host_compiled, host_product
+from gbssl.neighbors import points_of
 from tests.device.primitives import TILES, check_product, check_smallest
 from tests.reference import blobs, rng
 
@@ -75,6 +76,25 @@ def test_picked_product(form):
     expected = [[row @ matrix[:, j] for j in own] for row, own in zip(block, listed, strict=True)]
     found = HOST.picked_product(form(block), matrix, listed)
     np.testing.assert_allclose(found, expected, atol=1e-13)
+
+
+@pytest.mark.parametrize("width", [1, 49, 300])
+def test_panels(twins, width):
+    X, rows = np.float32(rng().normal(size=(40, width)) + 5), rng(1).integers(0, 20, 33)
+    points = points_of(X).subset(np.arange(20, 40))
+    left, right = (points.plain_panel(rows, X[0], left=side)[0] for side in (True, False))
+    np.testing.assert_array_equal(left[:, :-2], X[20 + rows] - X[0])
+    np.testing.assert_array_equal(right[:, :-2], X[0] - X[20 + rows])
+    expected = cdist(X[20 + rows], X[20 + rows], "sqeuclidean") / 2
+    np.testing.assert_allclose(left @ right.T, expected, atol=1e-5 * width)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("width", [1, 10, 65])
+def test_row_peaks(twins, width, dtype):
+    block = rng().normal(size=(30, width)).astype(dtype)
+    block[0], block[1, 0], block[2, -1] = -np.inf, np.nan, np.nan
+    np.testing.assert_array_equal(HOST.row_peaks(block), block.max(axis=1), strict=True)
 
 
 def test_listed_dots(twins):

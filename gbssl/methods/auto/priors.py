@@ -46,5 +46,13 @@ def sinkhorn_scale(likelihoods: Array | Sparse, prior: Prior, settings: Settings
 
 
 def _mean_proba(likelihoods: Array | Sparse, scale: np.ndarray) -> np.ndarray:
-    totals = likelihoods @ backend_of(likelihoods).upload(scale.astype(np.float32))
-    return scale * to_host((1 / totals) @ likelihoods) / likelihoods.shape[0]
+    backend, n = backend_of(likelihoods), likelihoods.shape[0]
+    weights = backend.upload(scale.astype(np.float32))
+
+    def sums(block: Array | Sparse) -> Array:
+        return (1 / (block @ weights)) @ block
+
+    blocks = [likelihoods]  # to slice a sparse matrix would copy it
+    if not backend.sparse.issparse(likelihoods):
+        blocks = [likelihoods[rows] for rows in backend.chunks(*likelihoods.shape)]
+    return scale * to_host(sum(backend.map(sums, blocks))) / n
