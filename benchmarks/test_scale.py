@@ -18,6 +18,7 @@ import gbssl
 from benchmarks import accuracy_sets, peers, synthetic
 from benchmarks.conftest import best_time
 from benchmarks.datasets import draw_labels, load
+from gbssl.backends.host_compiled import compiled
 
 FIRST_VERSION = "9903d89"
 
@@ -27,6 +28,7 @@ def fashion():
     X, truth = load("fashion")
     X = X.astype(np.float32)
     peers.nndescent(X[:2000], 15)  # compiles it, which takes over a minute
+    compiled()  # or gbssl would load its own loops in the middle of a round
     return X, truth
 
 
@@ -140,7 +142,7 @@ def in_fresh_process(script, *arguments, folder=None):
 
 
 MEASURED_CALL = """
-import json, sys, time, numpy as np, gbssl
+import json, sys, time, numpy as np, sklearn.tree, gbssl
 from benchmarks.datasets import draw_labels
 X, truth = np.load(sys.argv[1], mmap_mode=sys.argv[4] or None), np.load(sys.argv[2])
 y = draw_labels(truth, int(sys.argv[3]), 0)
