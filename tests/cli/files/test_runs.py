@@ -2,6 +2,7 @@
 
 import zipfile
 from unittest import mock
+from xml.sax.saxutils import escape
 
 import openpyxl
 import pyarrow as pa
@@ -93,3 +94,19 @@ def test_a_namespace_with_two_names(tmp_path, declared):
 
     sheet = openpyxl.load_workbook(labelled(rewritten(saved(tmp_path / "in.xlsx"), change))).active
     assert [list(row) for row in sheet.values][1:] == [[*row, row[0].upper()] for row in ROWS[1:]]
+
+
+texts = st.text(st.sampled_from([*" a\"'<>&=_x0v/é\n", "t"]), min_size=1, max_size=8)
+
+
+@given(st.lists(texts, min_size=2, max_size=4), st.sampled_from(["", ' xml:space="preserve"']))
+def test_inline_text_is_read_as_written(tmp_path_factory, words, spaced):
+    xml = "".join(
+        f'<row r="{row}"><c r="A{row}" t="inlineStr"><is><t{spaced}>{escape(word)}</t></is></c>'
+        f'<c r="B{row}"><v>{row}</v></c></row>'
+        for row, word in enumerate(words, 2)
+    )
+    path = with_rows(tmp_path_factory.mktemp("runs") / "in.xlsx", xml)
+    table = formats.read_table(path, Hints(column="label", header_row=1))
+    assert table.columns[0].to_pylist() == words
+    assert table.columns[1].to_pylist() == [*range(2, len(words) + 2)]

@@ -1,8 +1,8 @@
 """Runs of plain cells, which are kept from the XML parser.
 
-A plain cell is blank, or holds one number or the index of a shared string, and is spelled as
-spreadsheet programs spell it. Most cells are plain, and an element for each would take most of the
-time. Whatever the pattern misses, such as a cell cut by a chunk's end, is parsed as usual.
+A plain cell is blank, or holds a number, the index of a shared string or simple text, and is
+spelled as spreadsheet programs spell it. Most cells are plain, and an element for each would take
+most of the time. Whatever the pattern misses, such as a cell cut by a chunk's end, is parsed.
 """
 
 import re
@@ -20,7 +20,10 @@ RUN = "gbssl-run"
 """The attribute that numbers a run's placeholder: a blank cell in the place of its last one."""
 _PLACEHOLDER = re.compile(rf'<[^<> ]++(?: r="\w+")? {RUN}="(\d+)"/>'.encode())
 _START, _CDATA = b'<c r="', b"<!["
-_AFTER_COLUMN = r'\d+"(?: s="\d+")?(?: t="\w+")?(?: ?/>|></c>|><v>[-+.\w]+</v></c>)'
+_SPACED = ' xml:space="preserve"'
+_VALUE = r'(?: t="\w+")?(?: ?/>|></c>|><v>[-+.\w]+</v></c>)'
+_TEXT = f' t="inlineStr"><is><t(?:{_SPACED})?>[ -%\'-;=?-~]+</t></is></c>'  # ASCII but &, < and >
+_AFTER_COLUMN = rf'\d+"(?: s="\d+")?(?:{_VALUE}|{_TEXT})'
 
 
 class Runs:
@@ -71,11 +74,14 @@ def valued_cells(runs: list[bytes]) -> tuple[np.ndarray, pa.Array, pa.Array, pa.
     """For each cell with a value: its run's place, its reference, other attributes and text."""
     xml = np.frombuffer(b"".join(runs), np.uint8)
     tags, quotes = np.flatnonzero(xml == ord("<")), np.flatnonzero(xml == ord('"'))
-    values = np.flatnonzero(xml[1:][tags] == ord("v"))
-    starts, opens, closes = tags[values - 1] + len(_START), tags[values], tags[values + 1]
+    initials = xml[1:][tags]
+    values = np.flatnonzero((initials == ord("v")) | (initials == ord("t")))
+    cells = values - 1 - (initials[values] == ord("t"))  # a <t> stands in an <is>
+    starts, opens, closes = tags[cells] + len(_START), tags[values], tags[values + 1]
     ends = quotes[quotes.searchsorted(starts)]
     places = np.cumsum([len(run) for run in runs]).searchsorted(starts)
-    bounds = (starts, ends), (ends, opens), (opens + len("<v>"), closes)
+    firsts = opens + len("<v>") + len(_SPACED) * (xml[opens + 2] == ord(" "))
+    bounds = (starts, ends), (ends, opens), (firsts, closes)
     references, attributes, texts = (_slices(xml, *pair) for pair in bounds)
     return places, references, attributes, texts
 
