@@ -110,3 +110,10 @@ def test_inline_text_is_read_as_written(tmp_path_factory, words, spaced):
     table = formats.read_table(path, Hints(column="label", header_row=1))
     assert table.columns[0].to_pylist() == words
     assert table.columns[1].to_pylist() == [*range(2, len(words) + 2)]
+
+
+def test_the_limit_on_a_row_counts_its_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr(package, "MOST_TREE_BYTES", 2**22)
+    path = with_rows(tmp_path / "in.xlsx", f'<row r="9">{CELL * 300_000}</row>')
+    with pytest.raises(ValueError, match="more than 4 MiB of XML in one row"):
+        formats.read_table(path, Hints(column="label"))

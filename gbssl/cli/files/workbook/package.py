@@ -84,18 +84,18 @@ class Batches:
 
     def __iter__(self) -> Iterator[Element]:
         parser, parent = etree.XMLPullParser(["start"], tag="{*}" + self._name, **_OPTIONS), None
-        held = 0  # bytes since a child last ended
+        ended = 0  # how much of the part had been read when a child last ended
         with self._archive.open(self._part) as file, ThreadPoolExecutor(1) as reader:
             chunks = self._prepare(iter(lambda: file.read(_CHUNK), b""))
             coming = reader.submit(next, chunks, b"")
             while chunk := coming.result():
                 self.done, coming = file.tell(), reader.submit(next, chunks, b"")
-                _check_tree(self._part, held := held + len(chunk))
+                _check_tree(self._part, self.done - ended)
                 parser.feed(chunk)
                 for _, parent in parser.read_events():
                     _without_dtd(parent)
                 if parent is not None and (finished := parent[:-1]):
-                    held = 0
+                    ended = self.done
                     yield _detached(parent, finished)
         self.root = parser.close()
         if parent is None:
