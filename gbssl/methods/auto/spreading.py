@@ -62,8 +62,8 @@ def _spread_sparsely(method: Diffusion, task: Task) -> tuple[Task, Outcome]:
     densities = _with_unit_peaks(candidates.pick_sparse(mass))
     status = Status(PRUNED, settings.sparse_steps, converged=False, error_bound=None)
     outcome = Outcome(method, None, None, None, followed, unreached, status)
-    task = replace(task, candidates=candidates, ridge=linear)
-    return replace(task, densities=densities, support=support), outcome
+    task = replace(task, candidates=candidates, densities=densities, support=support, ridge=linear)
+    return task, outcome
 
 
 def _shortlist(linear: Predictor | None, count: int, points: Points | None, mass: Sparse) -> Array:

@@ -148,7 +148,7 @@ def _append(row: Element, xml: str, columns: set[int], runs: Runs) -> bool:
     for cell in old:
         row.remove(cell)
     row.attrib.pop("spans", None)
-    etree.SubElement(row, row.tag.removesuffix("row") + "c", {RUN: str(runs.hold(xml.encode()))})
+    etree.SubElement(row, sibling_tag(row, "c"), {RUN: str(runs.hold(xml.encode()))})
     return True
 
 
